@@ -1,0 +1,13 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+OutFolder = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Folder for the result.")]
+Threads = Annotated[
+    int | None, typer.Option("--threads", "-t", min=1, help="Threads.", show_default="the usable cores")
+]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print nothing but errors.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")]

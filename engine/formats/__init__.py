@@ -1,0 +1,1 @@
+"""Bytes in, arrays out; and the result folder."""

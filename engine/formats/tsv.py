@@ -1,0 +1,54 @@
+"""The tables that people read: tab-separated, with a header, and safe in a spreadsheet."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+# A spreadsheet would run text that starts so. A lone sign is a strand, and harmless.
+FORMULA = r"'*(?:[=@\t\r]|[+\-].)"
+_is_formula = re.compile(FORMULA).match
+
+
+def cell(value: object) -> str:
+    """A value as a table shows it. Text that looks like a formula gains a leading apostrophe."""
+    if isinstance(value, str):
+        return f"'{value}" if _is_formula(value) else value
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return "" if math.isnan(value) else f"{value:.6g}"
+    return "" if value is None else str(value)
+
+
+def write_rows(path: Path, rows: Iterable[Iterable[object]], delimiter: str = "\t") -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows(map(cell, row) for row in rows)
+
+
+def write_tsv(path: Path, table: pa.Table, delimiter: str = "\t") -> None:
+    rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+    write_rows(path, [table.column_names, *rows], delimiter)
+
+
+def read_tsv(path: Path, types: Mapping[str, str]) -> pa.Table:
+    """Read back what `write_tsv` wrote. The stored types keep a sample named 007 from becoming 7."""
+    table = pyarrow.csv.read_csv(
+        path,
+        parse_options=pyarrow.csv.ParseOptions(delimiter="\t", newlines_in_values=True),
+        convert_options=pyarrow.csv.ConvertOptions(
+            column_types={name: pa.type_for_alias(alias) for name, alias in types.items()},
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+    columns = [
+        pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1") if column.type == pa.string() else column
+        for column in table.columns
+    ]
+    return pa.table(columns, names=table.column_names)
