@@ -8,10 +8,22 @@ from typing import Annotated
 import typer
 
 from fastmotif import __version__
+from fastmotif.cli import bin, cohort, demo, plot, power, scan, score, simulate_cohort, simulate_reads
 from fastmotif.cli.terminal import printable
 from fastmotif.engine.errors import FastmotifError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(scan.scan)
+app.command("bin")(bin.bin_contigs)
+app.command()(cohort.cohort)
+app.command()(score.score)
+app.command()(plot.plot)
+app.command()(power.power)
+app.command()(demo.demo)
+simulate = typer.Typer(no_args_is_help=True, help="Write data with known truth.")
+simulate.command()(simulate_reads.reads)
+simulate.command()(simulate_cohort.cohort)
+app.add_typer(simulate, name="simulate")
 
 
 def _print_version(wanted: bool) -> None:

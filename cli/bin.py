@@ -1,0 +1,2 @@
+def bin_contigs() -> None:
+    raise NotImplementedError

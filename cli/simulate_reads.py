@@ -1,0 +1,2 @@
+def reads() -> None:
+    raise NotImplementedError

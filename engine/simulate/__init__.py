@@ -1,0 +1,1 @@
+"""Reads and cohorts with known truth."""
