@@ -1,0 +1,1 @@
+"""Which motifs a bacterium methylates."""

@@ -1,0 +1,68 @@
+"""A motif: IUPAC letters, written 5' to 3' on the modified strand, and the place of its modified base."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastmotif.engine.errors import UsageError
+from fastmotif.kernels.compile import I64, U8, U64
+from fastmotif.kernels.matching import bit_planes, match_starts
+
+IUPAC = "-ACMGRSVTWYHKDBN"  # a letter's index is its set of bases: A 1, C 2, G 4, T 8
+COMPLEMENT = str.maketrans("ACMGRSVTWYHKDB", "TGKCYSBAWRDMHV")
+LONGEST_MOTIF = 32
+
+
+def reverse_complement(pattern: str) -> str:
+    return pattern.translate(COMPLEMENT)[::-1]
+
+
+@dataclass(frozen=True, order=True)
+class Motif:
+    pattern: str
+    position: int  # of the modified base, from 1
+
+    @classmethod
+    def parse(cls, text: str) -> "Motif":
+        """Read a motif as users type it, such as GATC:2."""
+        pattern, _, place = text.strip().upper().partition(":")
+        if not (set(pattern) <= set(IUPAC[1:]) and place.isdecimal() and 1 <= int(place) <= len(pattern)):
+            raise UsageError(
+                f"{text}: give a motif as IUPAC letters and the place of its modified base, such as GATC:2"
+            )
+        if (base := pattern[int(place) - 1]) not in "AC":
+            raise UsageError(
+                f"{text}: letter {place} is {base}; give the place of an A or a C, counted from 1"
+            )
+        if len(pattern.strip("N")) > LONGEST_MOTIF:
+            raise UsageError(f"{text}: a motif has at most {LONGEST_MOTIF} letters")
+        return cls.trimmed(pattern, int(place))
+
+    @classmethod
+    def trimmed(cls, pattern: str, position: int) -> "Motif":
+        return cls(pattern.strip("N"), position - len(pattern) + len(pattern.lstrip("N")))
+
+    def __str__(self) -> str:
+        return f"{self.pattern}:{self.position}"
+
+    @property
+    def base(self) -> str:
+        return self.pattern[self.position - 1]
+
+    @property
+    def letters(self) -> U8:
+        return np.array([IUPAC.index(letter) for letter in self.pattern], np.uint8)
+
+    def find(self, codes: U8) -> I64:
+        """Offsets of the modified base on one strand of base codes."""
+        return self.find_in_planes(bit_planes(codes), minus=False)
+
+    def find_in_planes(self, planes: U64, minus: bool) -> I64:
+        """Positions of the modified base on the plus or the minus strand."""
+        seen = self
+        if minus:
+            seen = Motif(reverse_complement(self.pattern), len(self.pattern) + 1 - self.position)
+        found = np.empty(planes.shape[1], np.int64)  # room for one site in 64, which few motifs exceed
+        if (count := match_starts(planes, seen.letters, found)) > len(found):
+            match_starts(planes, seen.letters, found := np.empty(count, np.int64))
+        return found[:count] + (seen.position - 1)
