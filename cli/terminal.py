@@ -90,4 +90,7 @@ def show(result: "Result", table: str, columns: Sequence[str] = ()) -> None:
     print_table(result.table(table), columns)
     for sentence in result.summary:
         print(printable(sentence))
-    print(printable(f"The result is in {result.folder}; start with {result.folder / 'report.html'}"))
+    report = result.folder / "report.html"
+    print(
+        printable(f"The result is in {result.folder}" + (f"; start with {report}" if report.exists() else ""))
+    )
