@@ -1,0 +1,223 @@
+"""Read large delimited tables into arrays, as tools, R and spreadsheets write them."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from fastmotif.engine.errors import DataError
+from fastmotif.engine.formats.text import read_blocks, shown
+from fastmotif.kernels import fields
+from fastmotif.kernels.compile import F32, I32, Bools
+
+BLOCK_BYTES = 1 << 20  # a block and its columns stay in cache, yet Python's share is under 1%
+HEAD_BYTES = 1 << 16
+HEAD_LINES = 12  # more than any title and header
+BATCH_WORDS = 1 << 11  # distinct names in a batch; a file with more gives more batches
+
+NUMBER = r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?%?"
+_is_number = re.compile(NUMBER).fullmatch
+_is_remark = re.compile(r'"?(#|track\s+\w+=|track\s*$|browser\s)').match
+_LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n)")
+
+Plan = Mapping[str, tuple[int, int]]  # a name for each column to read: its place in a row, and its kind
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    """The fields of a line, less padding and quotes."""
+    line = line.replace("\t", " ").strip() if delimiter == " " else line
+    try:
+        return [
+            field.strip() for field in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        ]
+    except csv.Error:
+        return [line]
+
+
+def _is_data(row: list[str]) -> bool:
+    numbers = [field for field in row if _is_number(field)]
+    return len(numbers) >= 2 and numbers != [str(place) for place in range(len(numbers))]  # pandas' header
+
+
+def _delimiter(lines: list[str]) -> str:
+    for line in reversed(lines):  # a title may look like anything, so start from below
+        for delimiter in "\t;, ":
+            if _is_data(row := split(line, delimiter)):
+                # modkit used to follow ten fields split by tabs with eight split by spaces.
+                return " " if sum(bool(_is_number(part)) for part in row[-1].split()) > 2 else delimiter
+    return "\t"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of a table, by column."""
+
+    path: Path
+    columns: dict[str, I32]
+    words: list[str]  # what the numbers in the columns of words stand for
+    word_columns: list[str]  # the column that each word is from
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def __getitem__(self, name: str) -> I32:
+        return self.columns[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
+    def decimals(self, name: str) -> F32:
+        """A column of decimals; NaN where a row has none."""
+        return self.columns[name].view(np.float32)
+
+    def distinct(self, name: str) -> list[str]:
+        return [word for word, column in zip(self.words, self.word_columns, strict=True) if column == name]
+
+    def decode(self, name: str, meaning: Callable[[str], int], dtype: type = np.int32) -> I32:
+        """What each row's word means. `meaning` is asked once per distinct word."""
+        pairs = zip(self.words, self.word_columns, strict=True)
+        meanings: I32 = np.array([meaning(word) if column == name else 0 for word, column in pairs], dtype)
+        return meanings.take(self.columns[name])
+
+    def matches(self, name: str, pattern: str) -> Bools:
+        return self.decode(name, lambda word: bool(re.fullmatch(pattern, word)), np.uint8).view(np.bool_)
+
+    def names(self, name: str) -> tuple[list[str], I32]:
+        """The distinct words of a column, and each row's index into them."""
+        names = self.distinct(name)
+        if "" in names:
+            raise DataError(self.path, f"a row has no {name}; fill it in or remove the row")
+        if names == self.words[: len(names)]:
+            return names, self.columns[name]
+        return names, self.decode(name, {word: index for index, word in enumerate(names)}.__getitem__)
+
+    def refuse(self, wrong: Bools, problem: str) -> None:
+        """Raise a DataError about the first row that is `wrong`, named by its `chrom` and `start`."""
+        if wrong.any():
+            row = wrong.argmax()
+            where = f"{self.words[self['chrom'][row]]}:{self['start'][row]}"
+            raise DataError(self.path, f"the row at {shown(where)} {problem}")
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's manner of writing, learnt from its first lines."""
+
+    path: Path
+    delimiter: str
+    has_track_line: bool
+    header: list[str]  # in lower case; empty where there is none
+    first_row: list[str]  # empty where there is none
+    row_names: bool  # whether R or pandas put a column before the others; `header` and `first_row` omit it
+    preamble: int  # the lines before the first row
+
+    def read(self, plan: Plan, block_bytes: int | None = None) -> Iterator[Rows]:
+        """The planned columns of all rows, in batches."""
+        names = {
+            place + self.row_names: name for name, (place, _) in sorted(plan.items(), key=lambda c: c[1])
+        }
+        kinds = np.zeros(len(self.first_row) + self.row_names, np.uint8)
+        kinds[list(names)] = [plan[name][1] for name in names.values()]
+        words, line = np.empty((BATCH_WORDS + len(kinds), 3), np.int32), 0
+        for block in read_blocks(self.path, block_bytes or BLOCK_BYTES) if self.first_row else ():
+            text, at = np.frombuffer(block, np.uint8), 0
+            while line < self.preamble and (found := _LINE.match(block, at)):
+                at, line = found.end(), line + 1
+            while at < len(text):
+                values = np.empty((len(names), (len(text) - at) // (2 * len(kinds) + 8) + 1), np.int32)
+                slots = np.full(1 << (2 * len(words)).bit_length(), -1, np.int32)
+                into = fields.Columns(values, words, slots)
+                at, lines, rows, known, fault = fields.parse_lines(text, at, ord(self.delimiter), kinds, into)
+                line += lines
+                if fault != fields.NO_FAULT:
+                    found, line = _LINE.match(block, at), line + 1
+                    assert found  # a block ends with a line break
+                    self._pass_over(found[1].decode(errors="replace"), line, fault)
+                    at = found.end()
+                    # Forget the words that only that line had.
+                    known = int(np.searchsorted(words[:known, 1], found.start()))
+                if rows:
+                    spans = words[:known].tolist()
+                    yield Rows(
+                        self.path,
+                        dict(zip(names.values(), values[:, :rows], strict=True)),
+                        [block[start:stop].decode(errors="replace") for _, start, stop in spans],
+                        [names[column] for column, _, _ in spans],
+                    )
+
+    def sample(self, plan: Plan) -> Rows:
+        """The planned columns of the first thousand rows or so."""
+        for rows in self.read(plan, HEAD_BYTES):
+            return rows
+        raise DataError(self.path, "has no rows; leave it out, or make it again")
+
+    def _pass_over(self, text: str, line: int, column: int) -> None:
+        """Accept a line that is no row if files were joined there. Otherwise say what is wrong with it."""
+        row = split(text, self.delimiter)
+        if (
+            _is_remark(text)
+            or not any(row)
+            or (self.header and _names(row)[-len(self.header) :] == self.header)
+        ):
+            return
+        expected = len(self.first_row) + self.row_names
+        if column >= min(expected, len(row)):
+            problem = (
+                f"has {len(row)} columns where the first row has {expected}; is the file cut short or joined?"
+            )
+        else:
+            problem = f"has {shown(row[column])} in column {column + 1}, {_number_fault(row[column])}"
+        raise DataError(self.path, f"line {line} {problem}")
+
+
+def _number_fault(field: str) -> str:
+    if re.fullmatch(r"-[\d.]+", field):
+        return "but no count or position can be negative; check how the file was made"
+    if re.fullmatch(r"\d+", field):
+        return f"above the limit of {fields.LARGEST_WHOLE:,}"
+    if re.fullmatch(r"[\d.]+[eE]\+?\d+", field):
+        return "which has lost digits; write whole numbers in full"
+    return "where a whole number belongs; write it with digits alone"
+
+
+def _names(row: list[str]) -> list[str]:
+    return [field.lower().lstrip("# ") for field in _trimmed(row)]
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    while row and not row[-1]:
+        row = row[:-1]
+    return row
+
+
+def open_table(path: Path) -> Table:
+    """Find a table's delimiter, header and first row."""
+    with closing(read_blocks(path, HEAD_BYTES // 16)) as blocks:
+        numbered = enumerate(line[1].decode(errors="replace") for b in blocks for line in _LINE.finditer(b))
+        lines, has_track_line = {}, False
+        for number, line in islice(numbered, 100_000):
+            if _is_remark(line):
+                has_track_line |= line.lstrip('"').startswith("track")
+            elif line.strip(" \t,;"):
+                lines[number] = line
+                if len(lines) == HEAD_LINES:
+                    break
+    delimiter, header = _delimiter(list(lines.values())), list[str]()
+    for number, line in lines.items():
+        row = split(line, delimiter)
+        if _is_data(row):
+            row = row[: max(len(_trimmed(row)), len(header))]
+            row_names = bool(header) and (header[0] == "" or len(header) == len(row) - 1 > 2)
+            header = header[header[:1] == [""] :]
+            return Table(path, delimiter, has_track_line, header, row[row_names:], row_names, number)
+        header = _names(row)
+    if len(lines) > 1:
+        raise DataError(
+            path, f"is not a table of positions and numbers: it starts {shown(min(lines.items())[1])}"
+        )
+    return Table(path, delimiter, has_track_line, header, [], False, 0)

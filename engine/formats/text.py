@@ -1,0 +1,78 @@
+"""Open a text file, plain or gzipped, as UTF-8."""
+
+import codecs
+import io
+import json
+import os
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from isal import igzip, isal_zlib
+
+from fastmotif.engine.errors import DataError
+
+LONGEST_LINE = 1 << 20  # real rows have under 200 bytes, and the longest of a GTF a few thousand
+GZIP_MAGIC = b"\x1f\x8b"
+BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+GZIP_FAULTS = cast("tuple[type[Exception], ...]", (igzip.BadGzipFile, isal_zlib.error))
+CUT_SHORT = "the gzip file is cut short; copy or download it again"
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[BinaryIO]:
+    """The text of a file as UTF-8 bytes, without a byte-order mark. Faults in reading become a DataError."""
+    if path.exists() and not path.is_file():
+        raise DataError(path, "is a folder or a pipe; give the name of a file")
+    try:
+        with path.open("rb") as file:
+            stream = _inflated(path, file) if file.peek(2)[:2] == GZIP_MAGIC else file
+            encoding = json.detect_encoding(stream.peek(4)[:4])
+            if encoding == "utf-8":
+                yield stream
+            else:
+                yield cast("BinaryIO", codecs.EncodedFile(stream, "utf-8", encoding, errors="replace"))
+    except EOFError:
+        raise DataError(path, CUT_SHORT) from None
+    except GZIP_FAULTS as error:
+        raise DataError(path, f"the gzip file is damaged ({error}); copy or download it again") from None
+    except (FileNotFoundError, PermissionError) as error:
+        if error.filename != str(path):
+            raise
+        raise DataError(path, f"{error.strerror}; check the path") from None
+
+
+def _inflated(path: Path, file: io.BufferedReader) -> io.BufferedReader:
+    # bgzip writes many small gzip members, so a file cut between two of them still inflates.
+    if file.peek(16)[10:16] == BGZF_END[10:16]:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - len(BGZF_END)))
+        if file.read() != BGZF_END:
+            raise DataError(path, CUT_SHORT)
+        file.seek(0)
+    return cast("io.BufferedReader", igzip.open(file))  # type: ignore[no-untyped-call]
+
+
+def read_blocks(path: Path, size: int) -> Generator[bytearray, None, None]:
+    """The text in blocks of about `size` bytes. Each ends with a line break."""
+    with open_text(path) as stream:
+        rest = b""
+        while fresh := stream.read(size):
+            block = bytearray(rest) + fresh
+            # A final CR may be half of a CRLF.
+            end = 1 + (block.rfind(b"\n") if b"\n" in fresh else block.rfind(b"\r", 0, -1))
+            if b"\0" in fresh[:512]:
+                raise DataError(path, "is not text; give a plain or gzipped table, or save it as CSV")
+            rest = bytes(block[end:])
+            if len(rest) > LONGEST_LINE:
+                raise DataError(path, f"has a line of over {LONGEST_LINE:,} bytes; is it really a table?")
+            del block[end:]
+            if block:
+                yield block
+        if rest:
+            yield bytearray(rest + b"\n")
+
+
+def shown(text: str, width: int = 60) -> str:
+    """Text from a file, fit for a one-line message."""
+    return repr(text if len(text) <= width else text[:width] + "...")
