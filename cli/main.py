@@ -1,8 +1,12 @@
 """The app, and the only place where an error becomes a line and an exit code."""
 
+import errno
+import gc
+import inspect
 import os
 import signal
 import sys
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
@@ -12,17 +16,46 @@ from fastmotif.cli import bin, cohort, demo, plot, power, scan, score, simulate_
 from fastmotif.cli.terminal import printable
 from fastmotif.engine.errors import FastmotifError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(scan.scan)
-app.command("bin")(bin.bin_contigs)
-app.command()(cohort.cohort)
-app.command()(score.score)
-app.command()(plot.plot)
-app.command()(power.power)
-app.command()(demo.demo)
-simulate = typer.Typer(no_args_is_help=True, help="Write data with known truth.")
-simulate.command()(simulate_reads.reads)
-simulate.command()(simulate_cohort.cohort)
+INTERRUPTED = 130
+CURES = {
+    errno.ENOENT: "check the path",
+    errno.EISDIR: "give a file",
+    errno.ENOSPC: "free some space, or write elsewhere",
+    errno.EDQUOT: "free some space, or write elsewhere",
+    errno.EFBIG: "raise the limit on file size, or write elsewhere",
+    errno.EACCES: "change its permissions, or give another path",
+    errno.EROFS: "write elsewhere",
+}
+
+
+def _add(group: typer.Typer, name: str, command: Callable[..., None]) -> None:
+    """Register a command. Its example goes below the options, on one line, so that it can be copied."""
+    description, _, example = (inspect.getdoc(command) or "").partition("\n\nExample:")
+    group.command(
+        name,
+        help=description,
+        short_help=description.partition("\n")[0],
+        epilog=f"\b\nExample:\n  {' '.join(example.split())}",
+    )(command)
+
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="To try it: fastmotif demo --out demo",
+)
+_add(app, "scan", scan.scan)
+_add(app, "bin", bin.bin_contigs)
+_add(app, "cohort", cohort.cohort)
+_add(app, "score", score.score)
+_add(app, "plot", plot.plot)
+_add(app, "power", power.power)
+_add(app, "demo", demo.demo)
+simulate = typer.Typer(help="Write reads or a cohort with known truth.")
+_add(simulate, "reads", simulate_reads.reads)
+_add(simulate, "cohort", simulate_cohort.cohort)
 app.add_typer(simulate, name="simulate")
 
 
@@ -41,23 +74,39 @@ def fastmotif(
     """Find DNA methylation by pooling weak evidence."""
 
 
+def run(arguments: Sequence[str]) -> int:
+    """Run a command, and return its exit code."""
+    if list(arguments) in ([], ["simulate"]):
+        arguments = [*arguments, "--help"]
+    try:
+        exit_code = app(arguments, prog_name="fastmotif", standalone_mode=False) or 0
+    except KeyboardInterrupt:
+        exit_code = INTERRUPTED
+    except typer.TyperException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "fastmotif")
+        return _fail(f"{' '.join(error.format_message().split())} See {command} --help.", error.exit_code)
+    except FastmotifError as error:
+        return _fail(str(error), error.exit_code)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        cure = f"; {CURES[error.errno]}" if error.errno in CURES else ""
+        return _fail(f"{error.filename}: {cause}{cure}" if error.filename else cause + cure, 1)
+    except MemoryError:
+        return _fail("out of memory; use fewer --threads, or a larger machine", 1)
+    return _fail("interrupted", INTERRUPTED) if exit_code == INTERRUPTED else exit_code
+
+
+def _fail(message: str, exit_code: int) -> int:
+    print(f"fastmotif: {printable(message)}", file=sys.stderr)
+    return exit_code
+
+
 def main() -> None:
     # Our own threads fill the cores, and idle BLAS threads would spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled job tidies up, as after Ctrl-C
-    try:
-        app(prog_name="fastmotif")
-    except FastmotifError as error:
-        _fail(str(error), error.exit_code)
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else str(error)
-        _fail(f"{error.filename}: {cause}" if error.filename else cause, 1)
-    except MemoryError:
-        _fail("out of memory; use fewer --threads, or a larger machine", 1)
-
-
-def _fail(message: str, exit_code: int) -> None:
-    print(f"fastmotif: {printable(message)}", file=sys.stderr)
+    exit_code = run(sys.argv[1:])
+    gc.freeze()  # spares the last collection, which takes 0.15 s over Numba's objects
     sys.exit(exit_code)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from fastmotif.cli.startup import load_libraries
 from fastmotif.engine.progress import SILENT, Progress
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class Bar(Progress):
 @contextmanager
 def working(quiet: bool) -> Iterator[Progress]:
     """Show progress on a terminal, and explain the wait of a first run."""
+    load_libraries()
     if quiet:
         yield SILENT
         return
@@ -56,7 +58,7 @@ def _compile_notice() -> Iterator[None]:
         def on_start(self, _: object) -> None:
             if not self.given:
                 self.given = True
-                print("Compiling for this machine, which later runs can skip...", file=sys.stderr)
+                print("Compiling for this machine. Only a first run waits for this.", file=sys.stderr)
 
         def on_end(self, _: object) -> None:
             pass

@@ -3,13 +3,10 @@
 import contextlib
 import csv
 import io
-import os
-import signal
 import sys
 from dataclasses import dataclass
-from unittest import mock
 
-from fastmotif.cli.main import main
+from fastmotif.cli import main
 
 COMMAND = (sys.executable, "-m", "fastmotif.cli.main")  # for tests that need a process of their own
 
@@ -23,20 +20,9 @@ class Outcome:
 
 def run(*arguments):
     """Run `fastmotif` in this process, which saves importing everything for each test."""
-    stdout, stderr, code = io.StringIO(), io.StringIO(), 0
-    handler = signal.getsignal(signal.SIGTERM)
-    with (
-        mock.patch.object(sys, "argv", ["fastmotif", *map(str, arguments)]),
-        mock.patch.dict(os.environ),
-        contextlib.redirect_stdout(stdout),
-        contextlib.redirect_stderr(stderr),
-    ):
-        try:
-            main()
-        except SystemExit as exit:
-            code = exit.code or 0
-        finally:
-            signal.signal(signal.SIGTERM, handler)
+    stdout, stderr = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(stdout), contextlib.redirect_stderr(stderr):
+        code = main.run([str(argument) for argument in arguments])
     return Outcome(code, stdout.getvalue(), stderr.getvalue())
 
 
