@@ -1,9 +1,12 @@
 """The result folder: written beside its place, then renamed, so that it appears whole or not at all."""
 
-import fcntl
+import errno
+import filecmp
+import hashlib
 import json
 import os
 import shutil
+import stat
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -16,10 +19,13 @@ import pyarrow.parquet as pq
 
 from fastmotif import __version__
 from fastmotif.engine.errors import DataError, UsageError
+from fastmotif.engine.formats.staging import staged
 from fastmotif.engine.formats.tsv import read_tsv, write_tsv
 
 FORMAT_VERSION = 1
 MANIFEST = "run.json"
+EDITABLE = (".tsv", ".csv", ".bed")  # people add their notes to these
+OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 PathLike = str | os.PathLike[str]
 
 
@@ -30,19 +36,27 @@ class Result:
     folder: Path
     run: dict[str, Any] = field(repr=False)
 
+    @property
+    def tables(self) -> list[str]:
+        """The names of its tables."""
+        paths = [*self.folder.glob("*.parquet"), *(self.folder / name for name in self.run["columns"])]
+        return sorted(path.stem for path in paths if path.exists())
+
     def has(self, name: str) -> bool:
         """Whether the folder holds the table `name`."""
-        return f"{name}.tsv" in self.run["columns"] or (self.folder / f"{name}.parquet").exists()
+        return name in self.tables
 
     def table(self, name: str) -> pa.Table:
         """The table `name`, such as "motifs" or "outliers", whether it is stored as TSV or Parquet."""
         types = self.run["columns"].get(f"{name}.tsv")
         path = self.folder / (f"{name}.parquet" if types is None else f"{name}.tsv")
         if not path.exists():
-            raise DataError(self.folder, f"this result has no table named {name}")
+            raise DataError(
+                self.folder, f"this result has no table named {name}; it has {', '.join(self.tables)}"
+            )
         try:
             return pq.ParquetFile(path).read() if types is None else read_tsv(path, types)
-        except pa.ArrowInvalid as error:
+        except (pa.ArrowInvalid, pa.ArrowKeyError) as error:
             raise DataError(path, f"the table is damaged ({error}); run the analysis again") from error
 
     @property
@@ -93,86 +107,79 @@ def new_result(out: PathLike, command: str, settings: Mapping[str, object]) -> I
         "columns": {},
     }
     target = Path(out).resolve()
-    with _staging(target) as staging:
-        _check_replaceable(target)
-        draft = Draft(staging / "new", run)
-        draft.folder.mkdir()
-        try:
-            yield draft
+    _earlier_result(target, run)  # refuse before touching anything
+    try:
+        with staged(target) as staging:
+            yield Draft(staging.draft, run)
             run["seconds"] = round(time.perf_counter() - started, 2)
-            run["files"] = sorted(str(path.relative_to(draft.folder)) for path in draft.folder.rglob("*"))
-            (draft.folder / MANIFEST).write_text(json.dumps(run, indent=1, default=str) + "\n")
-            _publish(staging, target)
-        except OSError as error:
-            error.filename = error.filename or str(out)  # a full disk names no file
-            raise
+            run["files"] = sorted(str(path.relative_to(staging.draft)) for path in staging.draft.rglob("*"))
+            run["checksums"] = {
+                name: _checksum(staging.draft / name) for name in run["files"] if name.endswith(EDITABLE)
+            }
+            (staging.draft / MANIFEST).write_text(json.dumps(run, indent=1, default=str) + "\n")
+            if earlier := _earlier_result(target, run):
+                _carry_over(earlier, staging.draft)
+            staging.publish()
+    except OSError as error:
+        if error.errno in OUT_OF_ROOM:
+            error.filename = str(out)  # the system names no file, or one in the hidden draft
+        raise
 
 
 def _read_manifest(folder: Path) -> dict[str, Any] | None:
-    with suppress(OSError, ValueError):
+    with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
         run = json.loads((folder / MANIFEST).read_bytes())
-        if isinstance(run, dict) and run.get("program") == "fastmotif":
+        if isinstance(run, dict) and run.get("program") == "fastmotif" and "format_version" in run:
             return run
     return None
 
 
-def _check_replaceable(target: Path) -> None:
+def _earlier_result(target: Path, run: Mapping[str, Any]) -> Result | None:
+    """The result that `run` would replace, if any. Refuses a folder that must not be replaced."""
     if not target.exists():
-        return
+        return None
     if not target.is_dir():
         raise UsageError(f"{target}: this is a file; give --out a new folder")
     if target.is_mount() or Path.cwd().is_relative_to(target):
         raise UsageError(f"{target}: this folder is in use, and cannot be replaced; give --out one inside it")
-    if _read_manifest(target):
-        open_result(target)
-    elif any(target.iterdir()):
-        raise UsageError(f"{target}: this folder holds files of your own; give --out a new folder")
+    if not _read_manifest(target):
+        if any(target.iterdir()):
+            raise UsageError(f"{target}: this folder holds files of your own; give --out a new folder")
+        return None
+    earlier = open_result(target)
+    if earlier.run["command"] != run["command"]:
+        raise UsageError(
+            f"{target}: this holds the result of fastmotif {earlier.run['command']}, "
+            f"which would be lost; give --out a new folder"
+        )
+    for path in (Path(str(given)).resolve() for given in run["inputs"]):
+        if path.is_relative_to(target) and str(path.relative_to(target)) in (".", *earlier.run["files"]):
+            raise UsageError(f"{path}: this input would be replaced by the result; give --out a new folder")
+    return earlier
 
 
-@contextmanager
-def _staging(target: Path) -> Iterator[Path]:
-    """A hidden sibling of `target`, locked against other runs. The system unlocks it if we are killed."""
-    staging = target.parent / f".{target.name}.fastmotif-partial"
-    staging.mkdir(parents=True, exist_ok=True)
-    with (staging / "lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UsageError(f"{target}: another run is writing here; wait, or give another --out") from None
-        _tidy(staging, target)
-        try:
-            yield staging
-        finally:
-            _tidy(staging, target)
-            shutil.rmtree(staging)
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
-def _tidy(staging: Path, target: Path) -> None:
-    """Drop the draft. The earlier result goes too, or back to its place if it has no successor."""
-    if (staging / "old").exists() and not target.exists():
-        (staging / "old").rename(target)
-    for leftover in ("old", "new"):
-        shutil.rmtree(staging / leftover, ignore_errors=True)
-
-
-def _publish(staging: Path, target: Path) -> None:
-    _check_replaceable(target)
-    if earlier := _read_manifest(target):
-        _carry_over(target, {MANIFEST, *earlier["files"]}, staging / "new")
-        target.rename(staging / "old")
-    (staging / "new").rename(target)
-
-
-def _carry_over(earlier: Path, ours: set[str], draft: Path) -> None:
-    """Copy what the user added to an earlier result into its successor."""
-    for path in sorted(earlier.rglob("*")):
-        name = path.relative_to(earlier)
-        if str(name) in ours:
+def _carry_over(earlier: Result, draft: Path) -> None:
+    """Keep what the user added to an earlier result, or edited in it, in its successor."""
+    ours, checksums = {MANIFEST, *earlier.run["files"]}, earlier.run.get("checksums", {})
+    for path in sorted(earlier.folder.rglob("*")):
+        name = str(path.relative_to(earlier.folder))
+        kept = draft / name
+        if name in checksums and path.is_file() and (edited := _checksum(path)) != checksums[name]:
+            kept = kept.with_suffix(f".edited-{edited[:6]}{kept.suffix}")
+        elif name in ours:
             continue
-        (draft / name).parent.mkdir(parents=True, exist_ok=True)
+        kept.parent.mkdir(parents=True, exist_ok=True)
         if path.is_dir() and not path.is_symlink():
-            (draft / name).mkdir(exist_ok=True)
-        elif (draft / name).exists():
+            kept.mkdir(path.stat().st_mode | stat.S_IRWXU, exist_ok=True)
+        elif not kept.exists():
+            try:  # a link costs no space, and a log that is still being written stays whole
+                os.link(path, kept, follow_symlinks=False)
+            except OSError:
+                shutil.copy2(path, kept, follow_symlinks=False)
+        elif not filecmp.cmp(path, kept, shallow=False):
             raise UsageError(f"{path}: the new result would replace this file of yours; give another --out")
-        else:
-            shutil.copy2(path, draft / name, follow_symlinks=False)

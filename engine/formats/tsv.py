@@ -1,17 +1,15 @@
 """The tables that people read: tab-separated, with a header, and safe in a spreadsheet."""
 
-import csv
 import math
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 # A spreadsheet would run text that starts so. A lone sign is a strand, and harmless.
-FORMULA = r"'*(?:[=@\t\r]|[+\-].)"
+FORMULA = r"'*(?:[=@\t\r]|[+\-][\s\S])"
 _is_formula = re.compile(FORMULA).match
 
 
@@ -27,8 +25,15 @@ def cell(value: object) -> str:
 
 
 def write_rows(path: Path, rows: Iterable[Iterable[object]], delimiter: str = "\t") -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows(map(cell, row) for row in rows)
+    # Python 3.11's csv module would leave a carriage return unquoted.
+    needs_quotes = re.compile(f'[{delimiter}"\r\n]').search
+
+    def field(value: object) -> str:
+        text = cell(value)
+        return '"' + text.replace('"', '""') + '"' if isinstance(value, str) and needs_quotes(text) else text
+
+    with path.open("w", newline="", encoding="utf-8", errors="replace") as file:
+        file.writelines(delimiter.join(map(field, row)) + "\n" for row in rows)
 
 
 def write_tsv(path: Path, table: pa.Table, delimiter: str = "\t") -> None:
@@ -38,15 +43,21 @@ def write_tsv(path: Path, table: pa.Table, delimiter: str = "\t") -> None:
 
 def read_tsv(path: Path, types: Mapping[str, str]) -> pa.Table:
     """Read back what `write_tsv` wrote. The stored types keep a sample named 007 from becoming 7."""
+    text = path.read_bytes()
     table = pyarrow.csv.read_csv(
-        path,
+        pa.BufferReader(text),
         parse_options=pyarrow.csv.ParseOptions(delimiter="\t", newlines_in_values=True),
         convert_options=pyarrow.csv.ConvertOptions(
             column_types={name: pa.type_for_alias(alias) for name, alias in types.items()},
+            include_columns=list(types),
             null_values=[""],
             strings_can_be_null=True,
         ),
     )
+    if b"'" not in text:
+        return table
+    import pyarrow.compute as pc  # slow to load, and seldom needed
+
     columns = [
         pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1") if column.type == pa.string() else column
         for column in table.columns
