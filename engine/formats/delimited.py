@@ -7,8 +7,10 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmotif.engine.errors import DataError
 from fastmotif.engine.formats.text import read_blocks, shown
@@ -18,13 +20,14 @@ from fastmotif.kernels.compile import F32, I32, Bools
 BLOCK_BYTES = 1 << 20  # a block and its columns stay in cache, yet Python's share is under 1%
 HEAD_BYTES = 1 << 16
 HEAD_LINES = 12  # more than any title and header
-BATCH_WORDS = 1 << 11  # distinct names in a batch; a file with more gives more batches
 
-NUMBER = r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?%?"
+DELIMITERS = "\t;, "
+NUMBER = r"[+-]?(\d+([.,]\d*)?|\d{1,3}(,\d{3})+|\.\d+)([eE][+-]?\d+)?%?"
 _is_number = re.compile(NUMBER).fullmatch
 _is_remark = re.compile(r'"?(#|track\s+\w+=|track\s*$|browser\s)').match
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n)")
 
+Code = TypeVar("Code", bound=np.generic)
 Plan = Mapping[str, tuple[int, int]]  # a name for each column to read: its place in a row, and its kind
 
 
@@ -46,7 +49,7 @@ def _is_data(row: list[str]) -> bool:
 
 def _delimiter(lines: list[str]) -> str:
     for line in reversed(lines):  # a title may look like anything, so start from below
-        for delimiter in "\t;, ":
+        for delimiter in DELIMITERS:
             if _is_data(row := split(line, delimiter)):
                 # modkit used to follow ten fields split by tabs with eight split by spaces.
                 return " " if sum(bool(_is_number(part)) for part in row[-1].split()) > 2 else delimiter
@@ -78,14 +81,14 @@ class Rows:
     def distinct(self, name: str) -> list[str]:
         return [word for word, column in zip(self.words, self.word_columns, strict=True) if column == name]
 
-    def decode(self, name: str, meaning: Callable[[str], int], dtype: type = np.int32) -> I32:
+    def decode(self, name: str, meaning: Callable[[str], int], dtype: type[Code]) -> NDArray[Code]:
         """What each row's word means. `meaning` is asked once per distinct word."""
         pairs = zip(self.words, self.word_columns, strict=True)
-        meanings: I32 = np.array([meaning(word) if column == name else 0 for word, column in pairs], dtype)
+        meanings = np.array([meaning(word) if column == name else 0 for word, column in pairs], dtype)
         return meanings.take(self.columns[name])
 
     def matches(self, name: str, pattern: str) -> Bools:
-        return self.decode(name, lambda word: bool(re.fullmatch(pattern, word)), np.uint8).view(np.bool_)
+        return self.decode(name, lambda word: bool(re.fullmatch(pattern, word)), np.bool_)
 
     def names(self, name: str) -> tuple[list[str], I32]:
         """The distinct words of a column, and each row's index into them."""
@@ -94,7 +97,9 @@ class Rows:
             raise DataError(self.path, f"a row has no {name}; fill it in or remove the row")
         if names == self.words[: len(names)]:
             return names, self.columns[name]
-        return names, self.decode(name, {word: index for index, word in enumerate(names)}.__getitem__)
+        return names, self.decode(
+            name, {word: index for index, word in enumerate(names)}.__getitem__, np.int32
+        )
 
     def refuse(self, wrong: Bools, problem: str) -> None:
         """Raise a DataError about the first row that is `wrong`, named by its `chrom` and `start`."""
@@ -116,23 +121,22 @@ class Table:
     row_names: bool  # whether R or pandas put a column before the others; `header` and `first_row` omit it
     preamble: int  # the lines before the first row
 
-    def read(self, plan: Plan, block_bytes: int | None = None) -> Iterator[Rows]:
-        """The planned columns of all rows, in batches."""
-        names = {
-            place + self.row_names: name for name, (place, _) in sorted(plan.items(), key=lambda c: c[1])
-        }
-        kinds = np.zeros(len(self.first_row) + self.row_names, np.uint8)
+    def read(self, plan: Plan, *, ragged: bool = False, block_bytes: int | None = None) -> Iterator[Rows]:
+        """The planned columns of all rows, in batches. Unless `ragged`, rows must be equally long."""
+        names = dict(sorted((place + self.row_names, name) for name, (place, _) in plan.items()))
+        kinds = np.zeros(max(max(names) + 1, 0 if ragged else len(self.first_row) + self.row_names), np.uint8)
         kinds[list(names)] = [plan[name][1] for name in names.values()]
-        words, line = np.empty((BATCH_WORDS + len(kinds), 3), np.int32), 0
+        layout, line = fields.Layout(kinds, ord(self.delimiter), ragged), 0
         for block in read_blocks(self.path, block_bytes or BLOCK_BYTES) if self.first_row else ():
-            text, at = np.frombuffer(block, np.uint8), 0
+            at, end = 0, len(block)
+            block += bytes(fields.SLACK)
+            text = np.frombuffer(block, np.uint8)
             while line < self.preamble and (found := _LINE.match(block, at)):
                 at, line = found.end(), line + 1
-            while at < len(text):
-                values = np.empty((len(names), (len(text) - at) // (2 * len(kinds) + 8) + 1), np.int32)
-                slots = np.full(1 << (2 * len(words)).bit_length(), -1, np.int32)
-                into = fields.Columns(values, words, slots)
-                at, lines, rows, known, fault = fields.parse_lines(text, at, ord(self.delimiter), kinds, into)
+            while at < end:
+                # Real rows are longer than this guess. Shorter ones merely give a second batch.
+                into = fields.empty_batch(len(names), (end - at) // (2 * len(kinds) + 8) + 1)
+                at, lines, rows, known, fault = fields.parse_lines(text, at, layout, into)
                 line += lines
                 if fault != fields.NO_FAULT:
                     found, line = _LINE.match(block, at), line + 1
@@ -140,19 +144,19 @@ class Table:
                     self._pass_over(found[1].decode(errors="replace"), line, fault)
                     at = found.end()
                     # Forget the words that only that line had.
-                    known = int(np.searchsorted(words[:known, 1], found.start()))
+                    known = int(np.searchsorted(into.words[:known, 1], found.start()))
                 if rows:
-                    spans = words[:known].tolist()
+                    spans = into.words[:known].tolist()
                     yield Rows(
                         self.path,
-                        dict(zip(names.values(), values[:, :rows], strict=True)),
+                        dict(zip(names.values(), into.values[:, :rows], strict=True)),
                         [block[start:stop].decode(errors="replace") for _, start, stop in spans],
                         [names[column] for column, _, _ in spans],
                     )
 
     def sample(self, plan: Plan) -> Rows:
         """The planned columns of the first thousand rows or so."""
-        for rows in self.read(plan, HEAD_BYTES):
+        for rows in self.read(plan, block_bytes=HEAD_BYTES):
             return rows
         raise DataError(self.path, "has no rows; leave it out, or make it again")
 

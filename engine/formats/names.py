@@ -11,6 +11,8 @@ _SUFFIX = re.compile(
         )$""",
     re.IGNORECASE | re.VERBOSE,
 )
+_HUMAN_REFSEQ = {f"NC_{number:06}": str(name) for number, name in enumerate([*range(1, 23), "X", "Y"], 1)}
+_HUMAN_REFSEQ["NC_012920"] = "MT"
 
 
 def sample_name(path: Path) -> str:
@@ -22,6 +24,8 @@ def sample_name(path: Path) -> str:
 
 
 def chromosome_key(name: str) -> str:
-    """One key for UCSC's and Ensembl's spellings: `chr1` and `1` give `1`; `chrM` and `MT` give `MT`."""
+    """One key for all spellings: `chr1`, `1` and `NC_000001.11` give `1`; `chrM` gives `MT`."""
+    if name.startswith("NC_"):
+        return _HUMAN_REFSEQ.get(name.partition(".")[0], name)
     key = name[3:] if name[:3].lower() == "chr" and len(name) > 3 else name
-    return {"M": "MT", "m": "MT", "mt": "MT", "Mt": "MT", "x": "X", "y": "Y"}.get(key, key)
+    return {"M": "MT", "MT": "MT", "X": "X", "Y": "Y"}.get(key.upper(), key)

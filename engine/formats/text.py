@@ -73,6 +73,18 @@ def read_blocks(path: Path, size: int) -> Generator[bytearray, None, None]:
             yield bytearray(rest + b"\n")
 
 
+def read_lines(path: Path) -> Generator[tuple[int, str], None, None]:
+    """The lines that are not blank, each with its number. Bytes that are not UTF-8 become U+FFFD."""
+    lines = (line for block in read_blocks(path, 1 << 16) for line in bytes(block).splitlines())
+    return ((number, line.decode(errors="replace")) for number, line in enumerate(lines, 1) if line.strip())
+
+
+def read_start(path: Path) -> bytes:
+    """The first few thousand bytes, whether they are text or not."""
+    with open_text(path) as stream:
+        return stream.read(1 << 13)
+
+
 def shown(text: str, width: int = 60) -> str:
     """Text from a file, fit for a one-line message."""
     return repr(text if len(text) <= width else text[:width] + "...")
