@@ -109,7 +109,7 @@ def _read_bed(path: Path, named: bool) -> Iterator[pa.RecordBatch]:
     for rows in table.read(plan, ragged=True):
         start, end = rows["start"].astype(np.int64), rows["end"].astype(np.int64)
         rows.refuse(end < start, "ends before it starts; a BED row is chromosome, start and end")
-        rows.names("chrom")
+        chroms, chrom = rows.chromosomes()
         words = pa.array([*rows.words, "", "region"], pa.string())
         blank = np.full(len(rows), len(rows.words))
         strands = (
@@ -121,7 +121,7 @@ def _read_bed(path: Path, named: bool) -> Iterator[pa.RecordBatch]:
         first, last = np.where(end > start, start + 1, np.maximum(start, 1)), np.maximum(end, start + 1)
         name = words.take(rows.columns.get("name", blank))
         columns = [
-            words.take(rows["chrom"]),
+            pa.array(chroms).take(chrom),
             first,
             last,
             pa.array(list(".+-")).take(strands),

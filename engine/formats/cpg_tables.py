@@ -65,13 +65,13 @@ class CpgTable:
             )
 
     def _batch(self, rows: Rows) -> CpgBatch:
+        chroms, chrom = rows.chromosomes()
         methylated, depth = _counts(rows)
         keep = depth > 0
         if "label" in rows:
             rows.refuse(~rows.matches("label", self.layout.labels), f"is not a row of {self.format}")
             keep &= rows.matches("label", self.layout.keep)
         pos, minus = self._places(rows)
-        chroms, chrom = rows.names("chrom")
         if keep.all():
             return CpgBatch(chroms, chrom, pos, minus, methylated, depth)
         kept = np.flatnonzero(keep)

@@ -22,9 +22,12 @@ HEAD_BYTES = 1 << 16
 HEAD_LINES = 12  # more than any title and header
 
 DELIMITERS = "\t;, "
-NUMBER = r"[+-]?(\d+([.,]\d*)?|\d{1,3}(,\d{3})+|\.\d+)([eE][+-]?\d+)?%?"
+# Generous, so that a number in a strange notation is reported as that, and not taken for a title.
+NUMBER = r"[+-]?[.,]?\d[\d.,'\s]*([eE][+-]?\d+)?%?"
 _is_number = re.compile(NUMBER).fullmatch
-_is_remark = re.compile(r'"?(#|track\s+\w+=|track\s*$|browser\s)').match
+_is_remark = re.compile(r'"?(#|```|track\s+\w+=|track\s*$|browser\s)').match
+BOM = "\ufeff"  # where files were joined, the second's mark is in the middle
+CHROMOSOME = r"(?i)(chr)?(\d+|[XYM])"
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n)")
 
 Code = TypeVar("Code", bound=np.generic)
@@ -42,17 +45,18 @@ def split(line: str, delimiter: str) -> list[str]:
         return [line]
 
 
-def _is_data(row: list[str]) -> bool:
+def _numbers(row: list[str]) -> int:
     numbers = [field for field in row if _is_number(field)]
-    return len(numbers) >= 2 and numbers != [str(place) for place in range(len(numbers))]  # pandas' header
+    is_pandas_header = len(numbers) > 2 and numbers == [str(place) for place in range(len(numbers))]
+    return 0 if is_pandas_header else len(numbers)
 
 
 def _delimiter(lines: list[str]) -> str:
     for line in reversed(lines):  # a title may look like anything, so start from below
         for delimiter in DELIMITERS:
-            if _is_data(row := split(line, delimiter)):
+            if _numbers(row := split(line, delimiter)) >= 2:
                 # modkit used to follow ten fields split by tabs with eight split by spaces.
-                return " " if sum(bool(_is_number(part)) for part in row[-1].split()) > 2 else delimiter
+                return " " if _numbers(row[-1].split(" ")) > 3 else delimiter
     return "\t"
 
 
@@ -78,9 +82,6 @@ class Rows:
         """A column of decimals; NaN where a row has none."""
         return self.columns[name].view(np.float32)
 
-    def distinct(self, name: str) -> list[str]:
-        return [word for word, column in zip(self.words, self.word_columns, strict=True) if column == name]
-
     def decode(self, name: str, meaning: Callable[[str], int], dtype: type[Code]) -> NDArray[Code]:
         """What each row's word means. `meaning` is asked once per distinct word."""
         pairs = zip(self.words, self.word_columns, strict=True)
@@ -90,16 +91,24 @@ class Rows:
     def matches(self, name: str, pattern: str) -> Bools:
         return self.decode(name, lambda word: bool(re.fullmatch(pattern, word)), np.bool_)
 
-    def names(self, name: str) -> tuple[list[str], I32]:
-        """The distinct words of a column, and each row's index into them."""
-        names = self.distinct(name)
+    def chromosomes(self) -> tuple[list[str], I32]:
+        """The distinct words of the column `chrom`, and each row's index into them."""
+        names = [
+            word for word, column in zip(self.words, self.word_columns, strict=True) if column == "chrom"
+        ]
         if "" in names:
-            raise DataError(self.path, f"a row has no {name}; fill it in or remove the row")
-        if names == self.words[: len(names)]:
-            return names, self.columns[name]
-        return names, self.decode(
-            name, {word: index for index, word in enumerate(names)}.__getitem__, np.int32
-        )
+            raise DataError(self.path, "a row names no chromosome; fill it in or remove the row")
+        if odd := [name for name in names if not name.removeprefix(BOM).isprintable()]:
+            raise DataError(self.path, f"names a chromosome {shown(odd[0])}; is the file damaged?")
+        if not {"Total", "total", "TOTAL"}.isdisjoint(names):
+            raise DataError(self.path, "has a row of totals; remove it")
+        if "chrom" not in self.word_columns[len(names) :]:
+            chrom = self["chrom"]
+        else:
+            chrom = self.decode(
+                "chrom", {word: place for place, word in enumerate(names)}.__getitem__, np.int32
+            )
+        return [name.removeprefix(BOM) for name in names], chrom
 
     def refuse(self, wrong: Bools, problem: str) -> None:
         """Raise a DataError about the first row that is `wrong`, named by its `chrom` and `start`."""
@@ -141,7 +150,7 @@ class Table:
                 if fault != fields.NO_FAULT:
                     found, line = _LINE.match(block, at), line + 1
                     assert found  # a block ends with a line break
-                    self._pass_over(found[1].decode(errors="replace"), line, fault)
+                    self._pass_over(found[1].decode("utf-8-sig", "replace"), line, fault)
                     at = found.end()
                     # Forget the words that only that line had.
                     known = int(np.searchsorted(into.words[:known, 1], found.start()))
@@ -180,9 +189,9 @@ class Table:
 
 
 def _number_fault(field: str) -> str:
-    if re.fullmatch(r"-[\d.]+", field):
+    if re.fullmatch(r"-[0-9.]+", field):
         return "but no count or position can be negative; check how the file was made"
-    if re.fullmatch(r"\d+", field):
+    if re.fullmatch(r"[0-9]+", field):
         return f"above the limit of {fields.LARGEST_WHOLE:,}"
     if re.fullmatch(r"[\d.]+[eE]\+?\d+", field):
         return "which has lost digits; write whole numbers in full"
@@ -203,25 +212,40 @@ def open_table(path: Path) -> Table:
     """Find a table's delimiter, header and first row."""
     with closing(read_blocks(path, HEAD_BYTES // 16)) as blocks:
         numbered = enumerate(line[1].decode(errors="replace") for b in blocks for line in _LINE.finditer(b))
-        lines, has_track_line = {}, False
+        lines: dict[int, str] = {}
+        has_track_line, last_remark = False, ""
         for number, line in islice(numbered, 100_000):
             if _is_remark(line):
                 has_track_line |= line.lstrip('"').startswith("track")
+                last_remark = last_remark if lines else line
             elif line.strip(" \t,;"):
                 lines[number] = line
                 if len(lines) == HEAD_LINES:
                     break
-    delimiter, header = _delimiter(list(lines.values())), list[str]()
+    delimiter = _delimiter(list(lines.values()))
+    above: list[list[str]] = []
     for number, line in lines.items():
         row = split(line, delimiter)
-        if _is_data(row):
+        # One number is enough: a first row with a bad cell must be refused, not passed over.
+        if _numbers(row) and (len(_trimmed(row)) > 2 or (len(row) > 2 and re.fullmatch(CHROMOSOME, row[0]))):
+            header = _header(above, len(_trimmed(row)))
+            if not header and len(names := _names(split(last_remark, delimiter))) == len(row):
+                header = names
             row = row[: max(len(_trimmed(row)), len(header))]
-            row_names = bool(header) and (header[0] == "" or len(header) == len(row) - 1 > 2)
+            # write.table gives its row numbers no title, and the chromosome comes after them.
+            untitled = (
+                len(header) == len(row) - 1 and row[0].isdecimal() and not re.fullmatch(r"\d{3,}", row[1])
+            )
+            row_names = untitled or header[:1] == [""]
             header = header[header[:1] == [""] :]
             return Table(path, delimiter, has_track_line, header, row[row_names:], row_names, number)
-        header = _names(row)
+        above.append(_names(row))
     if len(lines) > 1:
-        raise DataError(
-            path, f"is not a table of positions and numbers: it starts {shown(min(lines.items())[1])}"
-        )
-    return Table(path, delimiter, has_track_line, header, [], False, 0)
+        start = shown(min(lines.items())[1])
+        raise DataError(path, f"is not a table of positions and numbers: it starts {start}")
+    return Table(path, delimiter, has_track_line, _header(above, 0), [], False, 0)
+
+
+def _header(above: list[list[str]], columns: int) -> list[str]:
+    """Of the lines above the rows, the last of those that name most columns. Titles and units name fewer."""
+    return max(reversed(above), key=lambda names: min(sum(map(bool, names)), columns), default=[])

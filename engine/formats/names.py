@@ -1,6 +1,7 @@
 """What samples and chromosomes are called."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 # What the tools append to a sample's name, and the extensions of any table.
@@ -17,7 +18,7 @@ _HUMAN_REFSEQ["NC_012920"] = "MT"
 
 def sample_name(path: Path) -> str:
     """A file's name less the suffixes of its format: `s01.cov.gz` is `s01`."""
-    name = path.name
+    name = unicodedata.normalize("NFC", path.name)  # macOS stores an accent apart from its letter
     while (suffix := _SUFFIX.search(name)) and suffix.start() > 0:
         name = name[: suffix.start()]
     return name

@@ -18,6 +18,8 @@ Row = tuple[int, list[str]]  # a line's number, and its cells
 
 TITLE_LINES = 100  # how far down a header or a first row may be
 MISSING = {"", ".", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown"}
+SPREADSHEET_ERROR = r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!)"
+_is_comment = re.compile(f"(?!{SPREADSHEET_ERROR})#").match
 SEXES: dict[str, Sex | None] = {
     **dict.fromkeys(("m", "male", "man", "xy"), "male"),
     **dict.fromkeys(("f", "female", "woman", "xx"), "female"),
@@ -44,7 +46,7 @@ class SheetRow(NamedTuple):
 
 def _read_rows(path: Path, is_start: Callable[[list[str]], bool]) -> tuple[list[Row], int] | None:
     """The rows that hold something, and the first that `is_start` under one of the usual delimiters."""
-    lines = list(read_lines(path))
+    lines = [(number, line) for number, line in read_lines(path) if not line.startswith("```")]
     starts = []
     for delimiter in DELIMITERS:
         for number, line in lines[:TITLE_LINES]:
@@ -68,7 +70,7 @@ def _read_rows(path: Path, is_start: Callable[[list[str]], bool]) -> tuple[list[
     if unfinished:
         raise DataError(path, f"a quotation mark is never closed in {shown(unfinished)}; close or remove it")
     start = sum(number < first for number, _ in rows)
-    return [row for place, row in enumerate(rows) if place <= start or not row[1][0].startswith("#")], start
+    return [row for place, row in enumerate(rows) if place <= start or not _is_comment(row[1][0])], start
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -86,6 +88,8 @@ def _cell(path: Path, row: Row, column: int | None) -> str:
     text = cells[column] if column is not None and column < len(cells) else ""
     if "\ufffd" in text:
         raise DataError(path, f"line {number} has {shown(text)}, which is not UTF-8; save it as CSV UTF-8")
+    if re.fullmatch(SPREADSHEET_ERROR, text):
+        raise DataError(path, f"line {number} has the spreadsheet error {text}; mend the cell")
     return text
 
 
@@ -122,7 +126,7 @@ def read_sample_sheet(path: Path) -> list[SheetRow]:
         located = _locate(file, path.parent) if file else None
         group = " ".join(unicodedata.normalize("NFC", group).split())
         entry = SheetRow(
-            sample or sample_name(located or Path()),
+            unicodedata.normalize("NFC", sample) or sample_name(located or Path()),
             located,
             SEXES[sex.lower()],
             None if group.lower() in MISSING else groups.setdefault(group.casefold(), group),

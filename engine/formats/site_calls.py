@@ -101,9 +101,7 @@ def _csv(table: Table) -> Iterator[SiteCalls]:
         )
         code = np.zeros(len(rows), np.uint8)
         pos, minus = rows["start"].astype(np.int64), rows["strand"] == 1
-        yield SiteCalls(
-            *rows.names("chrom"), pos, minus, code, rows.decimals("ratio"), rows["coverage"], base
-        )
+        yield SiteCalls(*rows.chromosomes(), pos, minus, code, rows.decimals("ratio"), rows["coverage"], base)
 
 
 def _bedmethyl(rows: Rows) -> SiteCalls:
@@ -114,7 +112,7 @@ def _bedmethyl(rows: Rows) -> SiteCalls:
     coverage = np.where(code == UNKNOWN, 0, rows["coverage"])
     share = np.divide(rows["modified"], np.maximum(coverage, 1), dtype=np.float32)
     pos, minus = rows["start"].astype(np.int64) + 1, rows.matches("strand", "-")
-    return SiteCalls(*rows.names("chrom"), pos, minus, code, share, coverage, BASE_OF_CODE[code])
+    return SiteCalls(*rows.chromosomes(), pos, minus, code, share, coverage, BASE_OF_CODE[code])
 
 
 def _gff(path: Path) -> Iterator[SiteCalls]:
