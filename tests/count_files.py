@@ -65,7 +65,7 @@ def _with_other_contexts(cpgs, cpg_row, other_row):
 
 def _pb_cpg_tools(cpgs, mode):
     yield ("##pb-cpg-tools-version=3.0.0",)
-    for c, p, _, m, u, n, percent in merged(cpgs):
+    for c, p, _, m, _, n, percent in merged(cpgs):
         for kind, share in (("Total", 1), ("hap1", 2)):
             yield c, p - 1, p, f"{percent:.1f}", kind, n // share, m // share, n // share - m // share, *mode
 

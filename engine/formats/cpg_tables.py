@@ -185,7 +185,8 @@ def _unknown(table: Table) -> str:
     if len(row) >= 18 and re.fullmatch(r"[^,]+,[^,]+,[A-Z]", row[3]):
         return "is a hemi-methylation pileup; give the output of modkit pileup"
     if len(row) in (4, 5) and row[1].isdecimal() and row[2].isdecimal():
-        if 0 <= float(row[2]) - float(row[1]) <= 2:
+        rows = table.sample({"start": (1, WHOLE), "end": (2, WHOLE)})
+        if np.isin(rows["end"] - rows["start"], (0, 1, 2)).all():
             return "is a bedGraph without read counts; give the tool's coverage file, which has them"
         if len(row) == 4:
             return (

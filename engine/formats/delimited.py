@@ -23,7 +23,7 @@ HEAD_LINES = 12  # more than any title and header
 
 DELIMITERS = "\t;, "
 # Generous, so that a number in a strange notation is reported as that, and not taken for a title.
-NUMBER = r"[+-]?[.,]?\d[\d.,'\s]*([eE][+-]?\d+)?%?"
+NUMBER = r"[+-]?[.,]?\d([\d.,'\s]*[\d.])?([eE][+-]?\d+)?%?"
 _is_number = re.compile(NUMBER).fullmatch
 _is_remark = re.compile(r'"?(#|```|track\s+\w+=|track\s*$|browser\s)').match
 BOM = "\ufeff"  # where files were joined, the second's mark is in the middle
@@ -53,11 +53,10 @@ def _numbers(row: list[str]) -> int:
 
 def _delimiter(lines: list[str]) -> str:
     for line in reversed(lines):  # a title may look like anything, so start from below
-        for delimiter in DELIMITERS:
-            if _numbers(row := split(line, delimiter)) >= 2:
-                # modkit used to follow ten fields split by tabs with eight split by spaces.
-                return " " if _numbers(row[-1].split(" ")) > 3 else delimiter
-    return "\t"
+        if _numbers(row := split(line, "\t")) >= 2:
+            # modkit used to follow ten fields split by tabs with eight split by spaces.
+            return " " if _numbers(row[-1].split(" ")) > 3 else "\t"
+    return max(DELIMITERS, key=lambda delimiter: sum(_numbers(split(line, delimiter)) for line in lines))
 
 
 @dataclass(frozen=True)
@@ -150,7 +149,7 @@ class Table:
                 if fault != fields.NO_FAULT:
                     found, line = _LINE.match(block, at), line + 1
                     assert found  # a block ends with a line break
-                    self._pass_over(found[1].decode("utf-8-sig", "replace"), line, fault)
+                    self._pass_over(found[1].decode("utf-8-sig", "replace"), line, fault, len(kinds))
                     at = found.end()
                     # Forget the words that only that line had.
                     known = int(np.searchsorted(into.words[:known, 1], found.start()))
@@ -169,7 +168,7 @@ class Table:
             return rows
         raise DataError(self.path, "has no rows; leave it out, or make it again")
 
-    def _pass_over(self, text: str, line: int, column: int) -> None:
+    def _pass_over(self, text: str, line: int, column: int, columns: int) -> None:
         """Accept a line that is no row if files were joined there. Otherwise say what is wrong with it."""
         row = split(text, self.delimiter)
         if (
@@ -179,7 +178,7 @@ class Table:
         ):
             return
         expected = len(self.first_row) + self.row_names
-        if column >= min(expected, len(row)):
+        if column >= min(columns, len(row)):
             problem = (
                 f"has {len(row)} columns where the first row has {expected}; is the file cut short or joined?"
             )
