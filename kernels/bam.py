@@ -20,6 +20,8 @@ READ = np.dtype(
         ("span", np.int64),  # reference bases covered
         ("reverse", np.int64),
         ("length", np.int64),
+        ("name_at", np.int64),
+        ("name_end", np.int64),
         ("bases_at", np.int64),
         ("cigar_at", np.int64),
         ("operations", np.int64),
@@ -75,7 +77,7 @@ def record_bounds(data: U8) -> I64:
     bounds = np.empty(len(data) // FIXED_BYTES + 1, np.int64)
     count = at = 0
     while at + 4 <= len(data):
-        size = 4 + unsigned(data, at, np.int64(4))
+        size = 4 + unsigned(data, at, as_int(4))
         if not FIXED_BYTES <= size <= LARGEST_RECORD:
             at = -1
             break
@@ -101,7 +103,7 @@ def _find_tags(data: U8, at: int, end: int, tags: I64) -> bool:
                 count += 1
         else:
             if kind == ARRAY and at + 5 <= end:
-                kind, count = data[at], unsigned(data, at + 1, np.int64(4))
+                kind, count = data[at], unsigned(data, at + 1, as_int(4))
                 at += 5
             width = TYPE_BYTES[kind]
         if width == 0 or at + count * width > end:
@@ -154,7 +156,7 @@ def _place_tracks(data: U8, read: np.void, tags: I64, left_clip: int, right_clip
 def describe_reads(data: U8, bounds: I64, least_quality: int, reads: Reads) -> None:
     """Fill zeroed `reads`. A negative `least_quality` means that alignments do not matter."""
     tags = np.empty((len(WANTED_TAGS), 3), np.int64)
-    two, four = np.int64(2), np.int64(4)  # as plain literals, each would compile its own `unsigned`
+    two, four = as_int(2), as_int(4)  # as plain literals, each would compile its own `unsigned`
     for index in range(len(reads)):
         read, at, end = reads[index], bounds[index], bounds[index + 1]
         flag, length = unsigned(data, at + 18, two), unsigned(data, at + 20, four)
@@ -162,6 +164,7 @@ def describe_reads(data: U8, bounds: I64, least_quality: int, reads: Reads) -> N
         read["start"] = np.int32(unsigned(data, at + 8, four))
         read["reverse"], read["length"] = flag >> 4 & 1, length
         read["cigar_at"], read["operations"] = at + FIXED_BYTES + data[at + 12], unsigned(data, at + 16, two)
+        read["name_at"], read["name_end"] = at + FIXED_BYTES, read["cigar_at"] - 1
         read["bases_at"] = read["cigar_at"] + 4 * read["operations"]
         read["state"] = DAMAGED
         if not _find_tags(data, read["bases_at"] + (length + 1) // 2 + length, end, tags):

@@ -39,7 +39,7 @@ def _exchange(_: Any, array: Any, index: Any, value: Any) -> Any:
 # Numba's `int` leaves an unsigned number unsigned, and its sum with a signed one is a float.
 as_int = cast("Callable[[Any], int]", np.int64)
 lowest_bit = cast("Callable[[np.uint64], int]", intrinsic(_lowest_bit))
-float_bits = cast("Callable[[np.float32], np.int32]", intrinsic(_float_bits))
+float_bits = cast("Callable[[np.float32], int]", intrinsic(_float_bits))
 exchange = cast("Callable[[I32, int, int], int]", intrinsic(_exchange))
 sched_yield = types.ExternalFunction("sched_yield", types.int32())
 

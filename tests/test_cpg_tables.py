@@ -5,8 +5,8 @@ from collections import Counter
 
 import pysam
 import pytest
-from count_files import WRITERS, count_text, random_cpgs
 
+from count_files import WRITERS, count_text, random_cpgs
 from fastmotif.engine.errors import DataError, UsageError
 from fastmotif.engine.formats import delimited
 from fastmotif.engine.formats.cpg_tables import FORMATS, open_cpg_table

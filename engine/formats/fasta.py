@@ -39,6 +39,12 @@ class Genome:
     def index(self) -> dict[str, int]:
         return {name: number for number, name in enumerate(self.names)}
 
+    def ranges(self, contigs: I64 | None = None) -> I64:
+        """Rows of start and end that cover these contigs, or all, with neighbours joined."""
+        contigs = np.arange(len(self.names)) if contigs is None else np.sort(contigs)
+        firsts, lasts = contigs[np.diff(contigs, prepend=-2) > 1], contigs[np.diff(contigs, append=-2) != 1]
+        return np.column_stack([self.starts[firsts], self.starts[lasts] + self.lengths[lasts]])
+
     def contig_of(self, positions: I64) -> I64:
         return np.searchsorted(self.starts, positions, side="right") - 1
 

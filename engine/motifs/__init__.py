@@ -1,1 +1,5 @@
 """Which motifs a bacterium methylates."""
+
+from fastmotif.engine.motifs.scanning import scan
+
+__all__ = ["scan"]

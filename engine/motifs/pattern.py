@@ -1,12 +1,14 @@
 """A motif: IUPAC letters, written 5' to 3' on the modified strand, and the place of its modified base."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fastmotif.engine.errors import UsageError
 from fastmotif.kernels.compile import I64, U8, U64
-from fastmotif.kernels.matching import bit_planes, match_starts
+from fastmotif.kernels.matching import ANY, bit_planes, match_starts
+from fastmotif.kernels.shapes import CENTRE, WINDOW, shape_cost
 
 IUPAC = "-ACMGRSVTWYHKDBN"  # a letter's index is its set of bases: A 1, C 2, G 4, T 8
 COMPLEMENT = str.maketrans("ACMGRSVTWYHKDB", "TGKCYSBAWRDMHV")
@@ -66,3 +68,35 @@ class Motif:
         if (count := match_starts(planes, seen.letters, found)) > len(found):
             match_starts(planes, seen.letters, found := np.empty(count, np.int64))
         return found[:count] + (seen.position - 1)
+
+    @cached_property
+    def window(self) -> U8:
+        """The letters around the modified base, which is at CENTRE. The motif must fit."""
+        window, first = np.full(WINDOW, ANY, np.uint8), CENTRE + 1 - self.position
+        window[first : first + len(self.pattern)] = self.letters
+        return window
+
+    @property
+    def fits_window(self) -> bool:
+        return self.position <= CENTRE + 1 and len(self.pattern) - self.position < WINDOW - CENTRE
+
+    @classmethod
+    def from_window(cls, window: U8) -> "Motif":
+        return cls.trimmed("".join(IUPAC[letter] for letter in window.tolist()), CENTRE + 1)
+
+    @cached_property
+    def flanks(self) -> U8:
+        return np.delete(self.window, CENTRE)
+
+    @cached_property
+    def cost(self) -> float:
+        return shape_cost(self.window)
+
+    @property
+    def is_palindrome(self) -> bool:
+        return self.pattern == reverse_complement(self.pattern)
+
+    def mates(self) -> list["Motif"]:
+        """What an enzyme might mark on the other strand of the same sites."""
+        other = reverse_complement(self.pattern)
+        return [Motif(other, place) for place, letter in enumerate(other, 1) if letter in "AC"]

@@ -1,0 +1,144 @@
+"""Improve a motif one letter at a time, alone or together with its partner on the other strand."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmotif.engine.motifs.noise import SHARES, TYPICAL, Fit
+from fastmotif.engine.motifs.pattern import Motif
+from fastmotif.engine.motifs.residuals import Residuals
+from fastmotif.engine.motifs.sample import members
+from fastmotif.kernels.compile import F64, I64, U8, U64
+from fastmotif.kernels.contexts import SLOTS, sum_by_letter
+from fastmotif.kernels.matching import ANY
+from fastmotif.kernels.shapes import CENTRE, COMPLEMENTS, WINDOW, score_changes
+
+MOST_STEPS = 24
+CHANGES_TRIED = 3  # per step, since the quick score of a change assumes the present effect
+FADED = 0.7  # of the least effect that could be called
+MATE_COST = 1.0  # for the choice of the modified base; the letters are paid for
+
+
+class Enzyme(NamedTuple):
+    """One motif, or a motif and its reverse complement, with their evidence less their cost."""
+
+    motifs: tuple[Motif, ...]
+    fits: tuple[Fit, ...]
+    score: float
+
+
+@dataclass
+class Terrain:
+    """The sites that other motifs leave, and how well a motif explains them."""
+
+    residuals: Mapping[str, Residuals]
+    free: Mapping[str, U64]
+    _rated: dict[tuple[Motif, ...], Enzyme] = field(default_factory=dict)
+
+    def match(self, motif: Motif) -> tuple[U64, U64]:
+        return self.residuals[motif.base].sample.match(motif.flanks, self.free[motif.base])
+
+    def sites(self, motif: Motif) -> I64:
+        return members(self.match(motif)[0])
+
+    def without(self, motifs: Iterable[Motif]) -> "Terrain":
+        free = dict(self.free)
+        for motif in motifs:
+            free[motif.base] = free[motif.base] & ~self.match(motif)[0]
+        return Terrain(self.residuals, free)
+
+    def in_turn(self, motifs: tuple[Motif, ...]) -> Iterator[tuple[Motif, "Terrain"]]:
+        """Each motif with what the earlier ones leave, so that no site counts twice."""
+        return ((motif, self.without(motifs[:index])) for index, motif in enumerate(motifs))
+
+    def rate(self, *motifs: Motif) -> Enzyme:
+        if motifs not in self._rated:
+            *earlier, last = motifs
+            residuals = self.residuals[last.base]
+            fit = residuals.noise.fit(residuals.grades[self.without(earlier).sites(last)])
+            if earlier:
+                first = self.rate(*earlier)
+                enzyme = Enzyme(motifs, (*first.fits, fit), first.score + fit.evidence - MATE_COST)
+            else:
+                enzyme = Enzyme(motifs, (fit,), fit.evidence - last.cost)
+            self._rated[motifs] = enzyme
+        return self._rated[motifs]
+
+    def best(self, options: Iterable[tuple[Motif, ...]], current: Enzyme) -> Enzyme:
+        rated = (self.rate(*motifs) for motifs in options if all(motif.fits_window for motif in motifs))
+        return max([current, *rated], key=lambda enzyme: enzyme.score)
+
+    def climb(self, enzyme: Enzyme) -> Enzyme:
+        for _ in range(MOST_STEPS):
+            better = self.best(self._changes(enzyme), enzyme)
+            if better is enzyme:
+                better = self.best(_regroupings(enzyme), enzyme)
+            fit, earlier = better.fits[0], enzyme.fits[0]
+            # A slow context spreads out, ever weaker, and there is no need to follow it to the end.
+            least = FADED * self.residuals[better.motifs[0].base].least_effect
+            fading = fit.effect * fit.share < min(least, earlier.effect * earlier.share)
+            if better is enzyme or fading:
+                return better
+            enzyme = better
+        return enzyme
+
+    def letter_evidence(self, enzyme: Enzyme) -> F64:
+        """Evidence by place and base, shape (2, WINDOW, 4): at the present effect, and for a purer motif."""
+        evidence = np.zeros((2, WINDOW, 4))
+        for (motif, terrain), fit in zip(self.in_turn(enzyme.motifs), enzyme.fits, strict=True):
+            residuals, sums = self.residuals[motif.base], np.zeros((SLOTS, 4, 2))
+            sites = members(np.bitwise_or(*terrain.match(motif)))
+            purer = max(fit.best - fit.best % len(SHARES), TYPICAL)
+            values = residuals.noise.evidence[[fit.best, purer]].T.take(residuals.grades[sites], axis=0)
+            sum_by_letter(residuals.sample.contexts, sites, values, motif.flanks, sums)
+            own = np.insert(sums, CENTRE, 0, axis=0).transpose(2, 0, 1)
+            if motif is enzyme.motifs[0]:
+                evidence += own
+            else:
+                mirrored = _axis(*enzyme.motifs) - np.arange(WINDOW)
+                shared = (mirrored >= 0) & (mirrored < WINDOW) & (mirrored != CENTRE)
+                evidence[:, shared] += own[:, mirrored[shared], ::-1]
+                evidence[:, ~shared] = -np.inf
+        return evidence
+
+    def _changes(self, enzyme: Enzyme) -> Iterator[tuple[Motif, ...]]:
+        window, scores = enzyme.motifs[0].window, np.empty((WINDOW, ANY + 1))
+        for evidence in self.letter_evidence(enzyme):
+            score_changes(window, evidence, scores)
+            present = scores[np.arange(WINDOW), window].max()
+            for change in np.argsort(-scores, axis=None, kind="stable")[:CHANGES_TRIED]:
+                if scores.flat[change] > present + 1e-3:
+                    changed = window.copy()
+                    changed[change // (ANY + 1)] = change % (ANY + 1)
+                    yield _respelt(enzyme.motifs, changed)
+
+
+def _axis(motif: Motif, mate: Motif) -> int:
+    """Place p of one motif's window faces place `axis - p` of the other's."""
+    return 2 * CENTRE + len(motif.pattern) + 1 - motif.position - mate.position
+
+
+def _respelt(motifs: tuple[Motif, ...], window: U8) -> tuple[Motif, ...]:
+    motif = Motif.from_window(window)
+    if len(motifs) == 1:
+        return (motif,)
+    place = 2 * CENTRE + len(motif.pattern) + 1 - motif.position - _axis(*motifs)
+    return motif, *(mate for mate in motif.mates() if mate.position == place and not motif.is_palindrome)
+
+
+def _regroupings(enzyme: Enzyme) -> Iterator[tuple[Motif, ...]]:
+    """Steps that one letter cannot make: to gain or lose a partner, or to become a palindrome."""
+    motif = enzyme.motifs[0]
+    yield from ((alone,) for alone in enzyme.motifs)
+    if not motif.is_palindrome:
+        yield from ((motif, mate) for mate in motif.mates())
+    window, first = motif.window, CENTRE + 1 - motif.position
+    middle = 2 * first + len(motif.pattern) - 1
+    for axis in range(middle - 2, middle + 3):
+        facing = axis - np.arange(WINDOW)
+        mirror = np.where((facing >= 0) & (facing < WINDOW), COMPLEMENTS[window[facing % WINDOW]], ANY)
+        for symmetric in (window & mirror, window | mirror):
+            if symmetric.all() and symmetric[CENTRE] == window[CENTRE] and (symmetric != window).sum() <= 2:
+                yield (Motif.from_window(symmetric),)

@@ -1,0 +1,58 @@
+"""Slow sites that a stronger motif causes without being on them: its echoes, and its misreadings."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fastmotif.engine.motifs.climb import Enzyme
+from fastmotif.engine.motifs.pattern import Motif
+from fastmotif.engine.motifs.pileup import Pileup
+from fastmotif.engine.motifs.sample import evenly
+from fastmotif.kernels.compile import I64
+from fastmotif.kernels.shapes import WINDOW
+
+OFFSETS = np.arange(-10, 13)  # from a slow site to its cause
+REACH = np.arange(-2 * WINDOW, 2 * WINDOW)
+LOUDEST_OFFSET = 5  # m6A slows the polymerase again, five bases on
+# The most that an echo has of its source's effect. One that follows few of the source's sites, and not at
+# the loudest offset, is faint; a stronger signal there is another enzyme, as GGATCC's is beside GATC's.
+LOUD, FAINT = 0.8, 0.35
+MANY_SITES = 0.11
+TESTED_SITES = 300
+
+
+def is_echo(pileup: Pileup, positions: I64, effect: float, others: Sequence[Enzyme]) -> bool:
+    """Whether most of these sites lie at one distance from the sites of stronger motifs."""
+    codes, tested = pileup.genome.codes, evenly(positions, TESTED_SITES)[:, None]
+    minus = codes[tested] >= 2
+    around = codes.take(tested + np.where(minus, -REACH, REACH), mode="clip")
+    letters = np.where(around < 4, 1 << (around & 3 ^ 3 * minus), 0)
+    caused = np.zeros((len(tested), len(OFFSETS)), bool)
+    for enzyme in others:
+        for source, fit in zip(enzyme.motifs, enzyme.fits, strict=True):
+            loud = (OFFSETS == LOUDEST_OFFSET) | (OFFSETS == 0) | (len(positions) > MANY_SITES * fit.sites)
+            possible = effect < np.where(loud, LOUD, FAINT) * fit.effect
+            for seen in (
+                [source, *(_misreadings(source) if pileup.own_contigs else [])] if possible.any() else []
+            ):
+                places = (
+                    2 * WINDOW + np.add.outer(OFFSETS, np.arange(len(seen.pattern))) - (seen.position - 1)
+                )
+                caused |= (
+                    (letters[:, places] & seen.letters).all(axis=2)
+                    & possible
+                    & ((OFFSETS == 0) | (seen is source))
+                )
+    return bool(caused.mean(axis=0).max() > 0.5)
+
+
+def _misreadings(motif: Motif) -> Iterator[Motif]:
+    """The motif after one sequencing error, which only reads that serve as contigs show."""
+    pattern, position = motif.pattern, motif.position
+    for at in range(len(pattern)):
+        before, after = pattern[:at], pattern[at + 1 :]
+        yield Motif(f"{before}N{pattern[at]}{after}", position + (at < position))
+        yield Motif(f"{before}N{pattern[at]}{after}", position + (at < position - 1))
+        yield Motif(f"{before}N{after}", position)
+        if at != position - 1:
+            yield Motif(before + after, position - (at < position))

@@ -1,0 +1,110 @@
+"""Is a slow pattern an enzyme's motif? Or a slow context, an echo, or just as slow in the control?"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastmotif.engine.motifs.climb import Enzyme, Terrain
+from fastmotif.engine.motifs.echoes import is_echo
+from fastmotif.engine.motifs.noise import Mean, grade, weighted_mean
+from fastmotif.engine.motifs.pattern import Motif
+from fastmotif.engine.motifs.pileup import Pileup
+from fastmotif.engine.motifs.residuals import LEAST_CONTROLLED_EFFECT, Residuals
+from fastmotif.engine.motifs.sample import evenly
+from fastmotif.kernels.compile import I64
+from fastmotif.kernels.contexts import BEFORE
+from fastmotif.kernels.matching import ANY
+from fastmotif.kernels.shapes import CENTRE
+
+LEAST_SCORE = math.log(50)  # noise alone reaches this in under one search in 50
+EDGE_DOUBT = 0.2  # letters differ by this much, so each counts alike once it has some data
+KEPT_OF_EDGE = 1.25  # a context's residual, as a multiple of its one-letter neighbours' slowing
+BACKGROUND_OF_EDGE = 2.0  # and the most that an additive background can add, likewise
+CHANCE_CONTEXT = 0.4  # of the floor: what any pattern within the polymerase's reach may have by luck
+REACH = 10  # bases that the polymerase feels at once
+FELT_SLOTS = slice(BEFORE - 4, BEFORE + 8)
+RUN_DIFFERENCE = 0.2  # how much of a slowing may differ between two runs
+SHARP = 3.0  # with a control, a weak motif must be this many times slower than its edges
+RESOLVED_Z = 2.5  # marked and unmarked sites can be told apart
+
+
+@dataclass(frozen=True)
+class Judge:
+    pileup: Pileup
+    terrain: Terrain  # without the sites of `others`
+    others: Sequence[Enzyme]
+
+    def verdict(self, enzyme: Enzyme) -> Enzyme | None:
+        """What of the enzyme stands, with a score that allows for context."""
+        if enzyme.score < LEAST_SCORE:
+            return None
+        standing = {motif: found for motif in enzyme.motifs if (found := self.evidence(motif)) > 0}
+        if len(standing) < len(enzyme.motifs):
+            return self.verdict(self.terrain.rate(*standing)) if standing else None
+        lost = sum(
+            max(self.terrain.rate(motif).fits[0].evidence - left, 0) for motif, left in standing.items()
+        )
+        return enzyme._replace(score=enzyme.score - lost) if enzyme.score - lost >= LEAST_SCORE else None
+
+    def evidence(self, motif: Motif) -> float:
+        """The log Bayes factor beyond what a context could give; 0 if another cause explains the motif."""
+        residuals, sites = self.terrain.residuals[motif.base], self.terrain.sites(motif)
+        if not len(sites):
+            return 0.0
+        residual, slowing, edge = residuals.mean(sites), residuals.slowing(sites).value, self._edge(motif)
+        # Until a motif is set aside the background takes up a part of it; and no motif is faster than usual.
+        effect = min(max(residual.value, slowing - BACKGROUND_OF_EDGE * edge), slowing + residuals.floor / 2)
+        grading = _grading(residuals, motif, sites, residual)
+        evidence = 0.0
+        least = residuals.floor + KEPT_OF_EDGE * edge + grading
+        if self._at_marked_sites(motif, sites, effect, grading) - math.sqrt(residual.variance) > least:
+            context = KEPT_OF_EDGE * edge + CHANCE_CONTEXT * residuals.floor * (len(motif.pattern) <= REACH)
+            beyond = residuals.values[sites] + np.float32(effect - residual.value - context)
+            evidence = residuals.noise.fit(grade(beyond, residuals.rows[sites])).evidence
+        if residuals.control:
+            control = residuals.control.slowing(motif)
+            own = weighted_mean(residuals.sample.levels[sites], residuals.precisions[sites])
+            difference = own.value - residuals.mean_raw_level - control.value
+            allowed = RUN_DIFFERENCE * max(control.value, 0)
+            if control.variance < effect**2 and difference < max(effect / 2, allowed):
+                return 0.0
+            if min(effect, difference) > max(SHARP * edge + grading, LEAST_CONTROLLED_EFFECT):
+                beyond_runs = max(difference - allowed - LEAST_CONTROLLED_EFFECT / 2, 0)
+                evidence = max(evidence, beyond_runs**2 / (own.variance + control.variance) / 2)
+        positions = residuals.sample.positions[sites]
+        if evidence <= 0 or is_echo(self.pileup, positions, effect, self.others):
+            return 0.0
+        # Copies of a repeat are slow or fast together, and count once.
+        contexts = residuals.sample.contexts[evenly(sites, 2000)]
+        return evidence * len(set(contexts.tolist())) / len(contexts)
+
+    def _edge(self, motif: Motif) -> float:
+        """How slow the sites one letter off are. An enzyme's motif is sharp; a context is graded."""
+        residuals, edges = self.terrain.residuals[motif.base], []
+        for place in np.flatnonzero(motif.window != ANY):
+            window = motif.window.copy()
+            window[place] ^= ANY
+            if place != CENTRE:
+                edges.append(residuals.slowing(self.terrain.sites(Motif.from_window(window))))
+        trust = np.array([1 / (edge.variance + EDGE_DOUBT**2) for edge in edges])
+        return max(float(trust @ [edge.value for edge in edges] / trust.sum()), 0.0) if edges else 0.0
+
+    def _at_marked_sites(self, motif: Motif, sites: I64, effect: float, grading: float) -> float:
+        """A clear split into marked and unmarked sites, which no letter explains, makes up for a low mean."""
+        fit, precision = (
+            self.terrain.rate(motif).fits[0],
+            self.terrain.residuals[motif.base].precisions[sites].mean(),
+        )
+        resolved = fit.effect * math.sqrt(precision) > RESOLVED_Z and grading < effect / 4
+        return effect / math.sqrt(fit.share) if resolved else effect
+
+
+def _grading(residuals: Residuals, motif: Motif, sites: I64, mean: Mean) -> float:
+    """How much the effect surely varies with the letters around. A context's does; an enzyme's hardly."""
+    weight, total = residuals.by_letter(motif, sites)[FELT_SLOTS].transpose(2, 0, 1)
+    chi_square = ((total - weight * mean.value) ** 2 / (weight + 1e-9)).sum()
+    freedom = np.count_nonzero(weight) - len(weight)
+    scatter = max((residuals.precisions[sites] * (residuals.values[sites] - mean.value) ** 2).mean(), 1)
+    return math.sqrt(max(chi_square - scatter * (freedom + 2 * math.sqrt(2 * freedom)), 0) * mean.variance)

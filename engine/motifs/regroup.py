@@ -1,0 +1,71 @@
+"""Splits and merges: the steps that change the number of motifs."""
+
+from itertools import product
+
+import numpy as np
+
+from fastmotif.engine.motifs.climb import Enzyme, Terrain
+from fastmotif.engine.motifs.pattern import Motif
+from fastmotif.engine.motifs.sample import size_of
+from fastmotif.kernels.matching import ANY
+from fastmotif.kernels.shapes import CENTRE
+
+UNLIKE = 0.65  # flanking bases change one enzyme's effect by less than this ratio
+UNLIKE_A_PALINDROME = 0.8  # a part that is a palindrome, where the whole is none, needs less
+LEAST_Z = 3.0
+MOSTLY = 0.9
+MEMBERSHIP = (np.arange(ANY)[:, None] >> np.arange(4) & 1).astype(float)  # letter by base
+
+
+def stronger_part(terrain: Terrain, motif: Motif) -> Motif | None:
+    """The motif with one letter narrowed, if that parts its sites into clearly strong and weak ones."""
+    sums = terrain.residuals[motif.base].by_letter(motif, terrain.sites(motif))
+    inside, outside = MEMBERSHIP @ sums, (1 - MEMBERSHIP) @ sums
+    weight_in, weight_out = inside[..., 0] + 1e-6, outside[..., 0] + 1e-6
+    strong, weak = inside[..., 1] / weight_in, outside[..., 1] / weight_out
+    scores = (strong - weak) / np.sqrt(1 / weight_in + 1 / weight_out)
+    clear = np.argwhere((scores > LEAST_Z) & (weak < UNLIKE_A_PALINDROME * strong)).tolist()
+    for slot, letter in sorted(clear, key=lambda change: -scores[*change]):
+        window = motif.window.copy()
+        window[slot + (slot >= CENTRE)] &= letter
+        part = Motif.from_window(window)
+        if weak[slot, letter] < UNLIKE * strong[slot, letter] or part.is_palindrome:
+            return part
+    return None
+
+
+def split(terrain: Terrain, enzyme: Enzyme) -> list[Enzyme] | None:
+    """Two motifs in place of one, such as GGATC and GATCC for GATC, if they do better."""
+    for motif in enzyme.motifs:
+        if not (part := stronger_part(terrain, motif)):
+            continue
+        remainder = terrain.without([part])
+        weaker = remainder.climb(remainder.rate(motif))
+        remainder = terrain.without(weaker.motifs)
+        stronger = remainder.climb(remainder.rate(part))
+        together = terrain.rate(*weaker.motifs).score + stronger.score
+        if min(weaker.score, stronger.score) > 0 and together > enzyme.score:
+            return [stronger, weaker]
+    return None
+
+
+def merge(terrain: Terrain, first: Enzyme, second: Enzyme) -> Enzyme | None:
+    """One enzyme in place of two: as partners, or as one motif with wider letters."""
+    apart = terrain.rate(*first.motifs).score + terrain.without(first.motifs).rate(*second.motifs).score
+    for one, other in product(first.motifs, second.motifs):
+        if other in one.mates() and len(first.motifs) == len(second.motifs) == 1:
+            return terrain.rate(one, other)
+        if one.base != other.base or not may_merge(one, other):
+            continue
+        union = Motif.from_window(one.window | other.window)
+        merged = terrain.climb(terrain.rate(union))
+        inside = size_of(terrain.match(union)[0])
+        adds_nothing = size_of(terrain.without([one, other]).match(union)[0]) <= (1 - MOSTLY) * inside
+        alike = union.cost <= min(one.cost, other.cost) or not stronger_part(terrain, union)
+        if alike and (merged.score > apart or (adds_nothing and union in merged.motifs)):
+            return merged
+    return None
+
+
+def may_merge(one: Motif, other: Motif) -> bool:
+    return other in one.mates() or (one.base == other.base and (one.window != other.window).sum() <= 2)

@@ -1,0 +1,121 @@
+"""The pooled search: seed, climb, judge, set the explained sites aside, and go round again."""
+
+import heapq
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations, product
+
+from fastmotif.engine.motifs.climb import Enzyme, Terrain
+from fastmotif.engine.motifs.judge import Judge
+from fastmotif.engine.motifs.pattern import Motif
+from fastmotif.engine.motifs.pileup import Pileup
+from fastmotif.engine.motifs.regroup import may_merge, merge, split
+from fastmotif.engine.motifs.residuals import Residuals
+from fastmotif.engine.motifs.sample import members
+from fastmotif.engine.motifs.seeds import context_spread, find_seeds
+from fastmotif.engine.workers import Workers
+
+MOST_ROUNDS, MOST_POLISHES, MOST_ENZYMES = 6, 3, 100
+MOST_FAILURES = 16  # climbs in a row that end in no motif
+LEAST_PROMISE = -7.0  # a seed's score may be this far below zero, and a partner or a letter still save it
+
+
+def motifs_of(enzymes: Iterable[Enzyme]) -> list[Motif]:
+    return [motif for enzyme in enzymes for motif in enzyme.motifs]
+
+
+class Search:
+    def __init__(self, pileup: Pileup, residuals: Mapping[str, Residuals], workers: Workers) -> None:
+        self.pileup, self.residuals, self.workers = pileup, residuals, workers
+        self.enzymes: list[Enzyme] = []
+
+    def run(self, start: Sequence[Enzyme] = ()) -> list[Enzyme]:
+        """Ends with the background fitted to the sites that the motifs leave."""
+        self.enzymes = list(start)
+        self.refit(motifs_of(start))
+        self._settle()
+        for _ in range(MOST_ROUNDS):
+            known = set(motifs_of(self.enzymes))
+            self._explore()
+            if set(motifs_of(self.enzymes)) != known:
+                self.refit(motifs_of(self.enzymes))
+                self._settle()
+            if set(motifs_of(self.enzymes)) == known:
+                break
+        return sorted(self.enzymes, key=lambda enzyme: (-enzyme.score, enzyme.motifs))
+
+    def terrain(self, without: Iterable[Motif]) -> Terrain:
+        free = {base: residuals.sample.everything for base, residuals in self.residuals.items()}
+        return Terrain(self.residuals, free).without(without)
+
+    def refit(self, explained: Iterable[Motif]) -> None:
+        free = self.terrain(explained).free
+        self.workers.run(lambda base: self.residuals[base].fit(free[base]), free)
+
+    def judge(self, others: Sequence[Enzyme]) -> Judge:
+        return Judge(self.pileup, self.terrain(motifs_of(others)), others)
+
+    def _explore(self) -> None:
+        judge = self.judge(self.enzymes)
+        untried, failures = judge.terrain, 0
+        queue = [
+            (-promise, seed) for seed, promise in self._seeds(untried).items() if promise > LEAST_PROMISE
+        ]
+        heapq.heapify(queue)
+        while queue and failures < MOST_FAILURES and len(self.enzymes) < MOST_ENZYMES:
+            promised, seed = heapq.heappop(queue)
+            # Earlier climbs, good or bad, may have used up the sites that made this seed look slow.
+            if (promise := self._promise(untried, seed)) < LEAST_PROMISE:
+                continue
+            if queue and promise < min(-queue[0][0], -promised) - 2:
+                heapq.heappush(queue, (-promise, seed))
+                continue
+            top = judge.terrain.climb(judge.terrain.rate(seed))
+            untried = untried.without([seed, *top.motifs])
+            if enzyme := judge.verdict(top):
+                self.enzymes.append(enzyme)
+                judge, failures = self.judge(self.enzymes), 0
+            else:
+                failures += 1
+
+    def _seeds(self, terrain: Terrain) -> dict[Motif, float]:
+        seeds = {}
+        for base, residuals in self.residuals.items():
+            for z, seed in find_seeds(base, residuals, members(terrain.free[base]), self.workers):
+                seeds[seed] = z**2 / 2 - seed.cost
+        return seeds
+
+    def _promise(self, terrain: Terrain, seed: Motif) -> float:
+        residuals = self.residuals[seed.base]
+        mean = residuals.mean(terrain.sites(seed))
+        return max(mean.value, 0) ** 2 / (mean.variance + context_spread(residuals) ** 2) / 2 - seed.cost
+
+    def _settle(self) -> None:
+        """Test each enzyme given all the others, weakest first, until none changes."""
+        for _ in range(MOST_POLISHES):
+            known = set(motifs_of(self.enzymes))
+            self._merge()
+            for enzyme in sorted(self.enzymes, key=lambda enzyme: enzyme.score):
+                self.enzymes.remove(enzyme)
+                self.enzymes += self._polish(enzyme)
+            if set(motifs_of(self.enzymes)) == known:
+                break
+            self.refit(motifs_of(self.enzymes))
+
+    def _polish(self, enzyme: Enzyme) -> list[Enzyme]:
+        judge = self.judge(self.enzymes)
+        enzyme = judge.terrain.climb(judge.terrain.rate(*enzyme.motifs))
+        if parts := split(judge.terrain, enzyme):
+            verdicts = [
+                self.judge([*self.enzymes, other]).verdict(part) for part, other in (parts, parts[::-1])
+            ]
+            if verdicts[0]:
+                return [verdict for verdict in verdicts if verdict]
+        return [verdict] if (verdict := judge.verdict(enzyme)) else []
+
+    def _merge(self) -> None:
+        for first, second in combinations(list(self.enzymes), 2):
+            alike = any(may_merge(*pair) for pair in product(first.motifs, second.motifs))
+            if alike and first in self.enzymes and second in self.enzymes:
+                others = [enzyme for enzyme in self.enzymes if enzyme not in (first, second)]
+                if merged := merge(self.terrain(motifs_of(others)), first, second):
+                    self.enzymes = [*others, merged]

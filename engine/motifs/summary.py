@@ -1,0 +1,63 @@
+"""A scan's answer in plain sentences."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from fastmotif.engine.formats.reads import ReadCounts
+from fastmotif.engine.motifs.findings import Finding
+from fastmotif.engine.motifs.judge import LEAST_SCORE
+from fastmotif.engine.motifs.residuals import Residuals
+
+MOTIFS_NAMED = 8
+# For m6A and m4C: a weakish effect, and the cost of a plain motif of so many specified bases.
+WEAK_EFFECTS = {"A": 0.8, "C": 0.5}
+COSTS = {4: 9.0, 5: 11.0, 6: 13.0, 7: 17.0, 8: 19.0}
+SPARE_EVIDENCE = 1.5  # to find a motif in most runs, not in half of them
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def what_was_found(findings: Sequence[Finding]) -> str:
+    if not findings:
+        return "No methylated motif was found."
+    names = [f"{finding.motif} ({finding.columns['type'] or 'no known type'})" for finding in findings]
+    more = f", and {len(names) - MOTIFS_NAMED} more" if len(names) > MOTIFS_NAMED else ""
+    return f"Found {counted(len(names), 'methylated motif')}: {', '.join(names[:MOTIFS_NAMED])}{more}."
+
+
+def what_was_read(counts: ReadCounts, reference_bases: int | None) -> list[str]:
+    if not counts.reads:
+        return [f"Used {counted(counts.calls, 'site call')}."]
+    used = f"Used {counted(counts.reads, 'read')} with {counts.bases:,} bases"
+    if reference_bases:
+        return [f"{used}, {counts.bases / reference_bases:.3g}x of the reference."]
+    stopped = (
+        ["Stopped there, at --max-bases; give a larger number to read on."] if counts.stopped_early else []
+    )
+    return [f"{used}, as their own contigs.", *stopped]
+
+
+def what_could_show(residuals: Mapping[str, Residuals], kinetics: bool) -> list[str]:
+    """The rarest motif that the covered sites could reveal, taking the four bases as equally common."""
+    sentences = []
+    for base, own in residuals.items():
+        information = (
+            float(own.precisions.sum(dtype=np.float64)) * (WEAK_EFFECTS[base] - own.floor / 2) ** 2 / 3
+        )
+        shown = [
+            k
+            for k, cost in COSTS.items()
+            if information / 4 ** (k - 1) > SPARE_EVIDENCE * (cost + LEAST_SCORE)
+        ]
+        kind = {"A": "m6A", "C": "m4C" if kinetics else "m4C or m5C"}[base]
+        if shown and math.isfinite(information):
+            sentences.append(
+                f"These data could show {kind} at a motif of up to {max(shown)} specified bases."
+            )
+        else:
+            sentences.append(f"These data are too few to show {kind}, even at a motif of 4 bases.")
+    return [*sentences, *(["Kinetics do not show m5C."] if kinetics else [])]

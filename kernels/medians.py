@@ -1,0 +1,161 @@
+"""Steps 1 and 2 of the two-phase method: masked waits over each read's median, then a median per site."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmotif.kernels.bam import TRACKS, USABLE, Reads
+from fastmotif.kernels.compile import F32, I32, I64, U8, U16, U32, inner, kernel
+from fastmotif.kernels.machine import as_int
+from fastmotif.kernels.reads import SLACK, match_columns, timed_minus, unpack_bases, unpack_waits
+
+CLEAN_AHEAD, CLEAN_BEHIND = 7, 2  # an error spoils the 7 columns sequenced before it, and the 2 after
+MASKED = 0xFFFF
+COMMON_FRAMES = 1024  # a read's median is found by counting below this
+ZERO_MEDIAN = 0.01
+BLOCK = 256  # sites whose values are sorted side by side
+DEEPEST_SORT = 96  # beyond this depth, selection beats a sorting network
+
+# One strand of one read, whose frames lie by position at `frames[at:]`.
+STRETCH = np.dtype(
+    [("start", np.int64), ("end", np.int64), ("at", np.int64), ("minus", np.int32), ("median", np.float32)]
+)
+Stretches = NDArray[np.void]
+
+
+@inner
+def _select(values: F32, rank: int) -> None:
+    """Put the value of this rank in its place, with none larger before it."""
+    low, high = 0, len(values) - 1
+    while low < high:
+        pivot, left, right = values[(low + high) // 2], low, high
+        while left <= right:
+            while values[left] < pivot:
+                left += 1
+            while values[right] > pivot:
+                right -= 1
+            if left <= right:
+                values[left], values[right] = values[right], values[left]
+                left, right = left + 1, right - 1
+        low, high = left if rank > right else low, right if rank < left else high
+
+
+@inner
+def _median(values: F32) -> float:
+    _select(values, len(values) // 2)
+    upper = values[len(values) // 2]
+    _select(values[: len(values) // 2 + 1], (len(values) - 1) // 2)
+    return float(upper + values[(len(values) - 1) // 2]) / 2
+
+
+@inner
+def _median_frames(frames: U16) -> float:
+    """Of the frames that are not MASKED; 0 if all are."""
+    counts, kept = np.zeros((4, COMMON_FRAMES + 1), np.int32), 0  # four rows, lest equal values queue up
+    for j in range(len(frames)):
+        counts[j & 3, min(frames[j], COMMON_FRAMES)] += 1
+        kept += frames[j] != MASKED
+    below, lower = 0, -1
+    for value in range(COMMON_FRAMES if kept else 0):
+        below += counts[0, value] + counts[1, value] + counts[2, value] + counts[3, value]
+        if lower < 0 and below > (kept - 1) // 2:
+            lower = value
+        if below > kept // 2:
+            return (lower + value) / 2
+    values, count = np.empty(len(frames), np.float32), 0
+    for j in range(len(frames)):
+        values[count] = frames[j]
+        count += frames[j] != MASKED
+    return _median(values[:kept]) if kept else 0.0
+
+
+@inner
+def _keep_clean(waits: F32, source: I32, minus: bool, frames: U16) -> None:
+    """Frames by position, MASKED unless the columns around are matches without an insertion between."""
+    span = len(frames)
+    left, right = (CLEAN_BEHIND, CLEAN_AHEAD) if minus else (CLEAN_AHEAD, CLEAN_BEHIND)
+    joined = np.ones(left + span + right, np.uint8)  # each column with the next; the read's ends are no error
+    inside, following = joined[left:], source[1:]
+    for j in range(span - 1):
+        inside[j] = following[j] == source[j] + 1
+    step, flip = (1, 0) if minus else (-1, len(waits) - 1)
+    clean = np.ones(span, np.uint8)
+    for offset in range(left + right):
+        shifted = joined[offset:]
+        for j in range(span):
+            clean[j] &= shifted[j]
+    for j in range(span):
+        wait = waits[np.uint32(flip + step * max(source[j], 0))]
+        kept = (clean[j] > 0) & (source[j] >= 0) & (wait >= 0)
+        frames[j] = min(as_int(wait), MASKED - 1) if kept else MASKED
+
+
+@kernel
+def clean_frames(
+    data: U8, reads: Reads, starts: I64, genome: U8, agreement: I64, stretches: Stretches, frames: U16
+) -> int:
+    """Write a stretch for each track of each usable read, unless its median is 0. Gives their number."""
+    count = at = 0
+    for index in range(len(reads)):
+        read, start = reads[index], starts[index]
+        if read["state"] != USABLE:
+            continue
+        length, span = read["length"], read["span"]
+        bases, source = np.empty(length + 1, np.uint8), np.empty(span + SLACK, np.int32)
+        waits = np.empty(length, np.float32)
+        unpack_bases(data, read, bases)
+        reference = genome[start : start + span]
+        agreement[index, 0], agreement[index, 1] = match_columns(data, read, bases, reference, source)
+        for track in range(TRACKS):
+            if read["waits_at"][track]:
+                unpack_waits(data, read, track, waits)
+                _keep_clean(waits, source, timed_minus(read, track), frames[at : at + span])
+                stretch = stretches[count]
+                stretch["start"], stretch["end"], stretch["at"] = start, start + span, at
+                stretch["minus"] = timed_minus(read, track)
+                stretch["median"] = _median_frames(frames[at : at + span])
+                count += stretch["median"] > 0
+                at += span
+    return count
+
+
+@inner
+def _sort_columns(values: F32, depth: int) -> None:
+    """Sort the first `depth` rows within each column, by a network, so that the columns vectorise."""
+    for row in range(1, depth):
+        for lower in range(row - 1, -1, -1):
+            first, second = values[lower], values[lower + 1]
+            for column in range(BLOCK):
+                a, b = first[column], second[column]
+                first[column], second[column] = a if a < b else b, b if a < b else a
+
+
+@kernel
+def site_medians(stretches: Stretches, frames: U16, start: int, logs: F32, reads: U32) -> None:
+    """The log of the median over `stretches` at each position from `start` on, or NaN; and their number."""
+    for low in range(start, start + len(logs), BLOCK):
+        high, over = min(low + BLOCK, start + len(logs)), 0
+        for stretch in stretches:
+            over += stretch["start"] < high and stretch["end"] > low
+        values, depths = np.full((over + 1, BLOCK), np.inf, np.float32), np.zeros(BLOCK, np.uint32)
+        for stretch in stretches:
+            first, last = max(low, stretch["start"]), min(high, stretch["end"])
+            if first < last:
+                own, median = frames[stretch["at"] + first - stretch["start"] :], stretch["median"]
+                for j in range(last - first):
+                    column = np.uint32(first - low + j)
+                    ratio = np.float32(own[j]) / median
+                    values[depths[column], column] = np.float32(np.inf) if own[j] == MASKED else ratio
+                    depths[column] += own[j] != MASKED
+        deepest = 0
+        for site in range(BLOCK):
+            deepest = max(deepest, as_int(depths[site]))
+        if deepest <= DEEPEST_SORT:
+            _sort_columns(values, deepest)
+        for site in range(high - low):
+            depth, middle = as_int(depths[site]), np.nan
+            if depth and deepest > DEEPEST_SORT:
+                middle = _median(values[:depth, site].copy())
+            elif depth:
+                middle = (values[(depth - 1) // 2, site] + values[depth // 2, site]) / 2
+            logs[low - start + site] = np.log(np.float32(ZERO_MEDIAN if middle == 0 else middle))
+            reads[low - start + site] = depth
