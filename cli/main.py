@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from fastmotif import __version__
-from fastmotif.cli import bin, cohort, demo, plot, power, scan, score, simulate_cohort, simulate_reads
+from fastmotif.cli import bin, cohort, demo, plot, power, report, scan, score, simulate_cohort, simulate_reads
 from fastmotif.cli.terminal import printable
 from fastmotif.engine.errors import FastmotifError
 
@@ -51,6 +51,7 @@ _add(app, "bin", bin.bin_contigs)
 _add(app, "cohort", cohort.cohort)
 _add(app, "score", score.score)
 _add(app, "plot", plot.plot)
+_add(app, "report", report.report)
 _add(app, "power", power.power)
 _add(app, "demo", demo.demo)
 simulate = typer.Typer(help="Write reads or a cohort with known truth.")

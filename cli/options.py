@@ -11,3 +11,8 @@ Threads = Annotated[
 ]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print nothing but errors.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")]
+ResultFolder = Annotated[Path, typer.Argument(metavar="RESULT", help="The --out folder of an earlier run.")]
+OneSample = Annotated[
+    str | None,
+    typer.Option("--sample", metavar="NAME", help="Show this sample of a cohort, and name no other."),
+]

@@ -1,8 +1,12 @@
 """What a command shows while it runs, and when it ends."""
 
+import itertools
+import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fastmotif.cli.startup import load_libraries
@@ -15,6 +19,7 @@ if TYPE_CHECKING:
     from fastmotif.engine.formats.results import Result
 
 MOST_ROWS_SHOWN = 40
+LONGEST_STEM = 60  # in letters of up to four bytes, where file systems allow 255
 
 
 class Bar(Progress):
@@ -96,3 +101,10 @@ def show(result: "Result", table: str, columns: Sequence[str] = ()) -> None:
     print(
         printable(f"The result is in {result.folder}" + (f"; start with {report}" if report.exists() else ""))
     )
+
+
+def file_name(*words: str | None, suffix: str) -> Path:
+    """A name in the current folder that no file has yet. Whatever the words hold, they make no path."""
+    stem = re.sub(r"[^\w-]+", "_", "_".join(filter(None, words)).replace(",", "")).lstrip("-")[:LONGEST_STEM]
+    names = (Path(f"{stem}{f'_{number}' * (number > 1)}{suffix}") for number in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))

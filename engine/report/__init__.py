@@ -1,12 +1,6 @@
 """Figures and the HTML page, drawn from a result folder alone."""
 
-from html import escape
+from fastmotif.engine.report.plotting import plot
+from fastmotif.engine.report.reporting import report, write_report
 
-from fastmotif.engine.formats.results import Result
-
-
-def write_report(result: Result) -> None:
-    """Write `report.html` into the result's folder."""
-    lines = "".join(f"<p>{escape(line)}</p>" for line in result.summary)
-    page = f"<!doctype html><meta charset=utf-8><title>fastmotif</title>{lines}"
-    (result.folder / "report.html").write_text(page, encoding="utf-8")
+__all__ = ["plot", "report", "write_report"]

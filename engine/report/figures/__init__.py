@@ -1,0 +1,1 @@
+"""Each figure, defined once, for the page and for files alike."""

@@ -1,0 +1,188 @@
+"""A cohort's quality and calibration, a region against the cohort's band, and the power of a study."""
+
+import math
+
+from fastmotif.engine.formats.results import Result
+from fastmotif.engine.report.figures.parts import (
+    BLUE,
+    DASHED,
+    GREY,
+    SHAPES,
+    SKY,
+    VERMILION,
+    Row,
+    Spec,
+    category,
+    colours,
+    data,
+    layer,
+    number,
+    share,
+    tooltip,
+)
+
+MOST_SAMPLES_LABELLED = 8
+BAND, MEAN = "cohort, 95% band", "cohort, mean"
+FLAT_SYMBOL = "M-1.2,-0.2H1.2V0.2H-1.2Z"  # stands for a line in a legend of filled shapes
+OUTLIER_COUNTS = {1: "One outlier", 2: "Two alike", 3: "Three alike"}
+
+
+def sample_figure(samples: list[Row]) -> Spec:
+    """Each sample's depth against its mean methylation, and against its number of outlying sites."""
+    columns = ("sample", "coverage", "mean_methylation", "outlier_sites")
+    rows = [
+        {name: row[name] for name in columns} | {"state": "flagged" if row["flagged"] else "not flagged"}
+        for row in samples
+    ]
+    flagged = [row for row in rows if row["state"] == "flagged"]
+    state: Spec = colours("state", {"not flagged": BLUE, "flagged": VERMILION}) | (
+        {} if flagged else {"legend": None}
+    )
+    shape = state | {"scale": {**state["scale"], "range": SHAPES[:2]}}
+    most = max((row["outlier_sites"] or 0 for row in rows), default=0)
+    counts = [0, *(10**power for power in range(len(str(most)) + 1))]
+    panels = []
+    for y in (
+        number(
+            "mean_methylation",
+            "Mean methylation",
+            scale={"zero": False, "padding": 12},
+            axis={"format": "~%", "tickCount": 5},
+        ),
+        number(
+            "outlier_sites",
+            "Outlying sites (q ≤ 0.05)",
+            scale={"type": "symlog", "domain": [0, counts[-1]]},
+            axis={"values": counts, "format": ",d"},
+        ),
+    ):
+        place = {
+            "x": number(
+                "coverage", "Mean depth (reads)", scale={"zero": False, "padding": 12}, axis={"tickCount": 6}
+            ),
+            "y": y,
+        }
+        points = place | {"color": state, "shape": shape, "tooltip": tooltip(*columns)}
+        names = layer("text", place | {"text": category("sample")}, align="left", dx=7, color=VERMILION)
+        layers = [
+            layer("point", points, filled=True, size=45),
+            names | {"data": data(flagged[:MOST_SAMPLES_LABELLED])},
+        ]
+        panels.append({"width": 260, "height": 220, "layer": layers})
+    return {"data": data(rows), "hconcat": panels}
+
+
+def calibration_figure(result: Result) -> Spec:
+    """A Q-Q plot of all p-values, from their counts below a ladder of thresholds."""
+    ladder = result.table("calibration").to_pylist()
+    total = max((row["tests"] for row in ladder), default=0)
+    lowest_p = {row["tests"]: row["p"] for row in reversed(ladder) if row["tests"] and row["p"] > 0}
+    points = [
+        {"expected": math.log10(total / tests), "observed": -math.log10(p), "p": p, "tests": tests}
+        for tests, p in lowest_p.items()
+    ]
+    end = math.log10(max(total, 10))
+    place = {
+        "x": number("expected", "Expected −log₁₀ p", axis={"tickCount": 6}),
+        "y": number("observed", "Observed −log₁₀ p", axis={"tickCount": 6}),
+    }
+    diagonal = data({"expected": at, "observed": at} for at in (0.0, end))
+    layers = [
+        layer("line", place, color=GREY, strokeDash=DASHED, strokeWidth=1) | {"data": diagonal},
+        layer(
+            "point", place | {"tooltip": tooltip("p", "tests")}, color=BLUE, filled=True, size=22, opacity=1
+        ),
+    ]
+    return {"width": 240, "height": 220, "data": data(points), "layer": layers}
+
+
+def region_figure(
+    profile: list[Row], chrom: str, sample: str, title: Spec, called: list[Row], width: int = 430
+) -> Spec:
+    """Levels of CpGs against the cohort's band, with the `called` regions shaded.
+
+    The profile's rows have pos, methylated and depth; and mu, low and high where the cohort has a model.
+    """
+    band = {row["pos"]: {name: row[name] for name in ("pos", "mu", "low", "high")} for row in profile}
+    points = [
+        {"pos": row["pos"], "level": row["methylated"] / row["depth"], "reads": row["depth"]}
+        for row in profile
+        if row["depth"]
+    ]
+    first, last = min(band), max(band)
+    margin = max(2, round((last - first) / 50))
+    x = number(
+        "pos",
+        f"Position on {chrom}",
+        scale={"domain": [first - margin, last + margin], "nice": False, "zero": False},
+        axis={"format": ",d", "tickCount": width // 110, "tickMinStep": 1},
+    )
+    y = share("level", "Methylation")
+    series = {"scale": {"domain": [BAND, MEAN, sample], "range": [SKY, BLUE, VERMILION]}}
+    symbols = {"expr": f"['square', '{FLAT_SYMBOL}', 'circle'][datum.index]"}
+    legend = {
+        "orient": "bottom",
+        "title": None,
+        "symbolType": symbols,
+        "symbolOpacity": 1,
+        "symbolStrokeWidth": 0,
+    }
+
+    def of(name: str) -> Spec:
+        return {"x": x, "color": {"datum": name, "legend": legend, **series}}
+
+    modelled = {"data": data(row for row in band.values() if row["mu"] is not None)}
+    spans = data({"pos": row["start"] - margin // 2, "end": row["end"] + margin // 2} for row in called)
+    edges = of(BAND) | {"y": y | {"field": "low"}, "y2": {"field": "high"}}
+    size = number(
+        "reads", scale={"type": "sqrt", "domain": [0, 50], "range": [6, 50], "clamp": True}, legend=None
+    )
+    lone = len(modelled["data"]["values"]) == 1  # a lone CpG makes neither an area nor a line
+    layers = [
+        layer("rect", {"x": x, "x2": {"field": "end"}}, color=GREY, opacity=0.12, clip=True)
+        | {"data": spans},
+        layer("bar" if lone else "area", edges, opacity=0.4) | modelled,
+        layer("tick" if lone else "line", of(MEAN) | {"y": y | {"field": "mu"}}, strokeWidth=1.5) | modelled,
+        layer(
+            "circle",
+            of(sample) | {"y": y, "size": size, "tooltip": tooltip("pos", "level", "reads")},
+            opacity=0.85,
+        )
+        | {"data": data(points)},
+    ]
+    return {"title": title, "width": width, "height": 170, "layer": layers}
+
+
+def power_figure(result: Result) -> Spec:
+    """Power by cohort size and depth, for each number of outliers inside or outside the fit."""
+    rows = result.table("power").to_pylist()
+    rows.sort(key=lambda row: (row["fit"] == "inside", row["outliers"]))
+    for row in rows:
+        count = OUTLIER_COUNTS.get(row["outliers"], f"{row['outliers']} alike")
+        row["case"] = f"{count}, {row['fit']} the fit"
+    sizes = sorted({row["samples"] for row in rows})
+    x = number(
+        "samples",
+        "Samples in the cohort",
+        scale={"type": "log", "nice": False, "padding": 8},
+        axis={"values": sizes},
+    )
+    place = {"x": x, "y": share("power", "Power")}
+    curve = place | {"stroke": category("depth", legend=None)}
+    interval = curve | {"y": share("power_low", "Power"), "y2": {"field": "power_high"}}
+    points = place | {
+        "fill": category("depth", "Mean depth"),
+        "shape": category("depth", "Mean depth", scale={"range": SHAPES}),
+        "tooltip": tooltip("samples", "depth", "power"),
+    }
+    facet = {"column": category("case", sort=list(dict.fromkeys(row["case"] for row in rows)))}
+    layers = [
+        layer("line", curve, strokeWidth=1.5),
+        layer("rule", interval),
+        layer("point", points, filled=True, size=40, opacity=1),
+    ]
+    return {
+        "data": data(rows),
+        "facet": facet | {"row": category("method")},
+        "spec": {"width": 190, "height": 190, "layer": layers},
+    }

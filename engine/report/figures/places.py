@@ -1,0 +1,185 @@
+"""Any site or range of a cohort, drawn from the counts that its result keeps."""
+
+import math
+
+import numpy as np
+from fastmotif.engine.cohort import load_range
+from fastmotif.engine.cohort.distribution import level_band, pmf
+
+from fastmotif.engine.errors import DataError, UsageError
+from fastmotif.engine.formats.names import chromosome_key
+from fastmotif.engine.formats.results import Result
+from fastmotif.engine.report.figures.cohorts import region_figure
+from fastmotif.engine.report.figures.parts import (
+    INK,
+    PALETTE,
+    VERMILION,
+    Row,
+    Spec,
+    category,
+    data,
+    layer,
+    number,
+    share,
+    tooltip,
+)
+
+WIDTH = 420
+MOST_POINTS = 50_000  # in a range; past it they are a smear, and slow to draw
+MOST_SAMPLES_NAMED = 60
+DEEPEST_DRAWN = 500  # at greater depths, the expected counts look the same
+GROUP_COLOURS = [colour for colour in PALETTE if colour not in (VERMILION, INK)]
+
+
+def range_figure(
+    result: Result, chrom: str, start: int, end: int, sample: str | None, width: int = 640
+) -> Spec:
+    """One sample, or all of them, against the band of the samples that it was compared with."""
+    loaded = load_range(result, chrom, start, end)
+    model = loaded.model if sample is None else loaded.model_for(sample)
+    counts = (
+        loaded.counts if sample is None else loaded.counts.filter(np.equal(loaded.counts["sample"], sample))
+    )
+    place = f"{chrom}:{start:,}-{end:,}"
+    if len(counts) > MOST_POINTS:
+        raise UsageError(f"{place} has {len(counts):,} points to draw; give a shorter range, or a --sample")
+    if not len(counts):
+        raise DataError(
+            result.folder, f"{sample or 'the cohort'} has no reads of a CpG in {place}; give a wider range"
+        )
+    if len(set(model["pos"].to_pylist())) < len(model):
+        raise UsageError(f"{place} has a model for each group or sex; choose one with --sample")
+    low, high = level_band(model["mu"].to_numpy(), model["sigma"].to_numpy())
+    band = {
+        row["pos"]: {"pos": row["pos"], "mu": row["mu"], "low": below, "high": above, "depth": 0}
+        for row, below, above in zip(model.to_pylist(), low.tolist(), high.tolist(), strict=True)
+    }
+    unmodelled = dict.fromkeys(("mu", "low", "high"))
+    profile = [*band.values(), *(band.get(row["pos"], unmodelled) | row for row in counts.to_pylist())]
+    called = [
+        row
+        for row in result.table("regions").to_pylist()
+        if row["sample"] == sample and chromosome_key(row["chrom"]) == chromosome_key(chrom)
+        if row["start"] <= end and row["end"] >= start
+    ]
+    return region_figure(profile, chrom, sample or "samples", {"text": place}, called, width)
+
+
+def site_figure(result: Result, chrom: str, position: int, sample: str | None) -> Spec:
+    """The fitted distribution, above each sample's level. With a `sample`, the others go unnamed."""
+    loaded = load_range(result, chrom, position - 1, position)
+    found = set(loaded.counts["pos"].to_pylist())
+    if not found:
+        raise DataError(
+            result.folder,
+            f"no sample has reads of a CpG at {chrom}:{position}; give the place of its C, from 1, or a "
+            "range",
+        )
+    position = max(found)  # the G of a CpG names it too
+    counts = [row for row in loaded.counts.to_pylist() if row["pos"] == position]
+    if sample is not None and sample not in (row["sample"] for row in counts):
+        raise DataError(
+            result.folder, f"{sample} has no reads at {chrom}:{position}; give another site, or a range"
+        )
+    fits = [
+        row
+        for row in (loaded.model if sample is None else loaded.model_for(sample)).to_pylist()
+        if row["pos"] == position and row["mu"] is not None
+    ]
+    by = [name for name in ("group", "sex") if any(fit[name] is not None for fit in fits)]
+    samples = {row["sample"]: row for row in result.table("samples").to_pylist()}
+    for row in fits:
+        row["peers"] = ", ".join(str(row[name]) for name in by) or "cohort"
+    for row in counts:
+        row["peers"] = ", ".join(str(samples[row["sample"]][name]) for name in by) or "cohort"
+    if sample is not None and fits:
+        counts = [row for row in counts if row["peers"] == fits[0]["peers"] or row["sample"] == sample]
+    groups = sorted({row["peers"] for row in fits + counts})
+    colour = category(
+        "peers", scale={"domain": groups, "range": GROUP_COLOURS}, legend={"orient": "right"} if by else None
+    )
+    depths = sorted(row["depth"] for row in counts if sample in (None, row["sample"]))
+    depth = min(depths[len(depths) // 2], DEEPEST_DRAWN)
+    described = [f"{fit['peers']}: μ = {fit['mu']:.3g}, σ = {fit['sigma']:.3g}" for fit in fits]
+    return {
+        "title": {
+            "text": f"{chrom}:{position:,}",
+            "subtitle": described or "This site has no model",
+            "frame": "group",
+        },
+        "spacing": 10,
+        "vconcat": [*([_fitted(fits, depth, colour)] if fits else []), _levels(counts, sample, colour)],
+    }
+
+
+def _fitted(fits: list[Row], depth: int, colour: Spec) -> Spec:
+    """The beta-binomial at one depth. Unlike its beta, it can be drawn where sigma is 0."""
+    methylated = np.arange(depth + 1)
+    rows = [
+        {"peers": fit["peers"], "level": count / depth, "chance": chance}
+        for fit in fits
+        for count, chance in enumerate(pmf(methylated, depth, fit["mu"], fit["sigma"]).tolist())
+    ]
+    x = _level_axis("level")
+    x["axis"] |= {"title": None, "labels": False}
+    y = number(
+        "chance", stack=None, axis={"title": ["Fitted probability", f"in {depth} reads"], "tickCount": 3}
+    )
+    encoding = {"x": x, "y": y, "color": colour}
+    layers = [
+        layer("area", encoding, opacity=0.2),
+        layer("line", encoding, strokeWidth=1.5),
+        *([layer("circle", encoding, size=14, opacity=1)] if depth <= WIDTH / 6 else []),
+    ]
+    return {"width": WIDTH, "height": 110, "data": data(rows), "layer": layers}
+
+
+def _level_axis(field: str) -> Spec:
+    axis = share(field, "Methylation, with exact 95% interval")
+    return axis | {"scale": {"domain": [-0.015, 1.015], "nice": False}}
+
+
+def _levels(counts: list[Row], sample: str | None, colour: Spec) -> Spec:
+    from scipy.special import betaincinv
+
+    named = sample is None and len(counts) <= MOST_SAMPLES_NAMED
+    counts = sorted(counts, key=lambda row: (row["peers"], -row["methylated"] / row["depth"], row["sample"]))
+    rows = []
+    for rank, row in enumerate(counts):
+        methylated, unmethylated = row["methylated"], row["depth"] - row["methylated"]
+        rows.append(
+            {
+                "rank": rank,
+                "name": row["sample"] if named or row["sample"] == sample else "",
+                "chosen": row["sample"] == sample,
+                "peers": row["peers"],
+                "level": methylated / row["depth"],
+                "low": betaincinv(methylated, unmethylated + 1, 0.025)
+                if methylated
+                else 0.0,  # Clopper and Pearson
+                "high": betaincinv(methylated + 1, unmethylated, 0.975) if unmethylated else 1.0,
+                "reads": f"{methylated}/{row['depth']}",
+            }
+        )
+    step = 14.0 if named else min(11.0, 420 / len(rows))
+    y = number("rank", scale={"domain": [len(rows) - 0.3, -0.7], "nice": False}, axis=None)
+    chosen = {"condition": {"test": "datum.chosen", "value": VERMILION}}
+    place = {"x": _level_axis("level"), "y": y, "color": colour | chosen}
+    size = {"condition": {"test": "datum.chosen", "value": 50}, "value": min(30, math.ceil(step**2 / 3))}
+    label = {"y": y, "color": chosen | {"value": INK}}
+    labelled = {"transform": [{"filter": "datum.name != ''"}]}
+    layers = [
+        layer(
+            "rule", place | {"x": _level_axis("low"), "x2": {"field": "high"}}, strokeWidth=min(1.2, step / 2)
+        ),
+        layer("circle", place | {"size": size, "tooltip": tooltip("reads")}, opacity=1),
+        layer("text", label | {"x": {"value": -4}, "text": category("name")}, align="right") | labelled,
+        layer("text", label | {"x": {"value": WIDTH + 4}, "text": category("reads")}, align="left")
+        | labelled,
+    ]
+    return {
+        "width": WIDTH,
+        "height": math.ceil(step * (len(rows) + 0.4)),
+        "data": data(rows),
+        "layer": layers,
+    }
