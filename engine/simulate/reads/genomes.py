@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pysam
 
-from fastmotif.engine.errors import DataError, UsageError
+from fastmotif.engine.errors import UsageError
+from fastmotif.engine.formats.fasta import read_genome
 from fastmotif.engine.formats.results import PathLike
 from fastmotif.engine.simulate.reads.organisms import SLOWDOWNS, Methylase, Organism
 from fastmotif.kernels.compile import I64, U8, Bools
@@ -108,16 +109,14 @@ def _random_bases(length: int, gc: float, random: np.random.Generator) -> U8:
 
 def _read_bases(path: PathLike, random: np.random.Generator) -> list[Replicon]:
     """The sequences of a FASTA file, with random bases in place of unknown ones."""
-    codes = np.full(256, 4, np.uint8)
-    codes[list(b"ACGTacgt")] = [0, 1, 2, 3] * 2
-    with pysam.FastxFile(str(path)) as file:
-        records = [(r.name, codes[np.frombuffer((r.sequence or "").encode(), np.uint8)]) for r in file]
-    if not any(len(bases) for _, bases in records):
-        raise DataError(path, "this file holds no sequence; give a FASTA file")
-    for _, bases in records:
-        unknown = bases > 3
-        bases[unknown] = random.integers(4, size=np.count_nonzero(unknown))
-    return [Replicon(bases, name) for name, bases in records if len(bases)]
+    genome = read_genome(Path(path))
+    unknown = genome.codes > 3
+    genome.codes[unknown] = random.integers(4, size=np.count_nonzero(unknown))
+    return [
+        Replicon(genome.bases(index), name)
+        for index, name in enumerate(genome.names)
+        if genome.lengths[index]
+    ]
 
 
 def _mutated(original: U8, random: np.random.Generator) -> U8:
