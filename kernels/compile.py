@@ -61,3 +61,11 @@ def inner(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that only kernels call. It needs no Python wrapper, which halves the wait."""
     compiled = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
     return cast("Callable[P, R]", compiled(function))
+
+
+def summing(function: Callable[P, R]) -> Callable[P, R]:
+    """Like `inner`, for a loop of sums that may be added in any order, so that it uses vector registers."""
+    compiled = numba.njit(
+        error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath={"reassoc", "contract"}
+    )
+    return cast("Callable[P, R]", compiled(function))
