@@ -1,6 +1,6 @@
 """The beta-binomial distribution, with mean `mu` and dispersion `sigma`; sigma = 0 is the binomial.
 
-    P(X = x) = C(n, x) rise(mu, x) rise(1 - mu, n - x) / rise(1, n),   rise(a, k) = prod_{j<k} (a + j sigma)
+P(X = x) = C(n, x) rise(mu, x) rise(1 - mu, n - x) / rise(1, n),   rise(a, k) = prod_{j<k} (a + j sigma)
 """
 
 import math

@@ -160,3 +160,41 @@ def _sort_slots(slots: I64) -> None:
             slots[count] = index << 5 | trailing_zeros(word)
             word &= word - 1
             count += 1
+
+
+@kernel
+def sum_repeats(rows: Rows) -> int:
+    """Add up, in place, the neighbouring rows that share a key. Returns the number of rows left."""
+    keys, methylated, depth = rows
+    last = 0
+    for row in range(1, len(keys)):
+        same = keys[row] == keys[last]
+        modified, reads = methylated[row] + same * methylated[last], depth[row] + same * depth[last]
+        last += 1 - same
+        keys[last], methylated[last], depth[last] = keys[row], modified, reads
+    return min(last + 1, len(keys))
+
+
+# The columns of a summary. Levels are judged from JUDGED_DEPTH reads up.
+SITES, READS, METHYLATED, JUDGED, LOW, MIDDLE, FINGERPRINT = range(7)
+JUDGED_DEPTH = 5
+
+
+@kernel
+def summarise(rows: Rows, summary: I64) -> None:
+    """Add rows to a summary that has a row per chromosome. Low is under 10%; middle, 20% to 70%."""
+    keys, all_methylated, all_depths = rows
+    for row in range(len(keys)):
+        chromosome = np.uint64(keys[row] >> 32)
+        methylated, depth = np.int64(all_methylated[row]), np.int64(all_depths[row])
+        judged = depth >= JUDGED_DEPTH
+        mixed = ((keys[row] & 0xFFFFFFFF) ^ methylated << 24 ^ depth << 40) * 0x2545F4914F6CDD1D
+        summary[chromosome, SITES] += 1
+        summary[chromosome, READS] += depth
+        summary[chromosome, METHYLATED] += methylated
+        summary[chromosome, JUDGED] += judged
+        summary[chromosome, LOW] += judged & (10 * methylated < depth)
+        summary[chromosome, MIDDLE] += (
+            judged & (10 * methylated >= 2 * depth) & (10 * methylated <= 7 * depth)
+        )
+        summary[chromosome, FINGERPRINT] += (mixed ^ mixed >> 29) * 0x2545F4914F6CDD1D

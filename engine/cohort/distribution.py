@@ -37,7 +37,8 @@ def upper_tail(methylated: ArrayLike, depth: ArrayLike, mu: ArrayLike, sigma: Ar
 def p_value(methylated: ArrayLike, depth: ArrayLike, mu: ArrayLike, sigma: ArrayLike) -> F64:
     """Twice the smaller tail, at most 1, as in BOREALIS."""
     lower, _, upper = _tails(methylated, depth, mu, sigma)
-    return np.minimum(1.0, 2 * np.minimum(lower, upper))
+    p: F64 = np.minimum(1.0, 2 * np.minimum(lower, upper))
+    return p
 
 
 def fit(methylated: ArrayLike, depth: ArrayLike, *, smoothing: bool = False) -> tuple[F64, F64]:

@@ -1,0 +1,231 @@
+"""The steps that `cohort` and `score` share, from the users' files to the tables of a result."""
+
+import shutil
+from collections import Counter
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from fastmotif.engine.cohort import borealis_tables, regions, summary
+from fastmotif.engine.cohort.cluster import cohort_workers
+from fastmotif.engine.cohort.comparison import Comparison, compare
+from fastmotif.engine.cohort.intervals import (
+    Annotation,
+    FeatureFile,
+    Ranges,
+    merged_bounds,
+    read_feature_files,
+)
+from fastmotif.engine.cohort.loading import Cohort, Run, load_cohort
+from fastmotif.engine.cohort.model import MODEL, ModelFile, ModelWriter, Records, writing_model
+from fastmotif.engine.cohort.outliers import write_outliers
+from fastmotif.engine.cohort.ranges import region_profiles
+from fastmotif.engine.cohort.rates import Chance, learn_chance
+from fastmotif.engine.cohort.samples import Sample
+from fastmotif.engine.cohort.scoring import CHAIN_CELL, TEST, Job, score_window
+from fastmotif.engine.cohort.settings import SIGNIFICANT, CohortSettings
+from fastmotif.engine.cohort.shelf import Shelf
+from fastmotif.engine.cohort.store import Window, cut
+from fastmotif.engine.cohort.strata import Kind
+from fastmotif.engine.cohort.targets import SUMS, targets_table, whole_features
+from fastmotif.engine.errors import DataError, UsageError
+from fastmotif.engine.formats.results import Draft, PathLike, Result, new_result, open_result
+from fastmotif.engine.progress import Progress
+from fastmotif.engine.report import write_report
+from fastmotif.kernels.betabinomial import P_BINS
+from fastmotif.kernels.compile import F64, I64
+from fastmotif.kernels.regions import Rules
+
+USUAL_SAMPLES = 200  # with more, windows grow, so that opening each sample's file stays a small part
+
+
+@dataclass(frozen=True)
+class Request:
+    samples: list[Sample]
+    settings: CohortSettings
+    model: ModelFile | None
+    sample_sheet: list[Path]
+    annotation: list[Path]
+    exclude: list[Path]
+    targets: list[Path]
+    reference: list[Path]
+
+    @property
+    def inputs(self) -> list[Path]:
+        counts = [path for sample in self.samples for path in sample.paths]
+        others = self.sample_sheet + self.annotation + self.exclude + self.targets + self.reference
+        return [*([self.model.path] if self.model else []), *counts, *others]
+
+
+@dataclass
+class Gathered:
+    """What all the windows found."""
+
+    tests: Shelf
+    chains: Shelf
+    histogram: I64
+    scored: I64
+    target_sums: F64
+    sites: int = 0
+
+
+def analyse(
+    request: Request, out: PathLike, threads: int | None, scheduler: str | None, progress: Progress
+) -> Result:
+    settings = request.settings
+    if request.targets and not settings.predictive:
+        raise UsageError(
+            "--targets needs the predictive method, as BOREALIS cannot tell normal from untested"
+        )
+    if request.reference and settings.keep_strands:
+        raise UsageError("--reference serves to join strands, which --keep-strands forbids; give one of them")
+    for path in request.reference:
+        path.open("rb").close()  # it is read last, so fail now
+    paths = [request.annotation, request.exclude, request.targets]
+    features = read_feature_files(paths, [True, False, True], settings.genome_build)
+    with new_result(out, "score" if request.model else "cohort", asdict(settings)) as draft:
+        draft.run["inputs"] = list(map(str, request.inputs))
+        scratch = draft.folder / "scratch"
+        scratch.mkdir()
+        with cohort_workers(threads, scheduler, scratch) as workers:
+            _fill(
+                draft,
+                request,
+                features,
+                Run(settings, draft.folder, scratch, workers, bool(scheduler), progress),
+            )
+        shutil.rmtree(scratch)
+        write_report(draft)
+    return open_result(out)
+
+
+def _fill(draft: Draft, request: Request, features: list[list[FeatureFile]], run: Run) -> None:
+    cohort = load_cohort(request.samples, request.model, next(iter(request.reference), None), run)
+    annotation = Annotation(features[0], cohort.chromosomes)
+    job = Job(cohort.store, run.settings, [], max(stored.deepest for stored in cohort.stored), cohort.model)
+    if features[1]:
+        (run.scratch / "excluded").write_bytes(merged_bounds(features[1], cohort.chromosomes).data)
+        job = replace(job, excluded=run.scratch / "excluded")
+    targets = [whole_features(file) for file in features[2]]
+    places = targets[0].ranges(cohort.chromosomes) if targets else Ranges(*np.empty((2, 0), np.int64))
+    if targets:
+        (run.scratch / "targets").write_bytes(np.array(places).data)
+        job = replace(job, targets=run.scratch / "targets")
+    run.progress.stage("Learning from a sample of sites")
+    comparison = compare(cohort, run, job, request.model.recipe if request.model else None)
+    with writing_model(run.folder / MODEL, comparison.recipe, cohort.chromosomes) as model:
+        found = _score_genome(cohort, comparison, run, model, len(places.start))
+        run.progress.stage("Finding regions")
+        runs = _rated_runs(found, comparison, run)
+    flagged = comparison.flagged
+    listed = regions.ranked(runs, flagged)
+    regions.write_bed(run.folder / "regions.bed", listed, cohort)
+    run.progress.stage("Writing the tables")
+    outlier_sites, tables = write_outliers(
+        cohort, run, found.tests, found.histogram, job.kept_p, flagged, annotation
+    )
+    tables["regions.tsv"] = regions.regions_table(listed, runs, cohort, flagged, annotation)
+    called = np.bincount(listed["sample"][listed["q"] <= SIGNIFICANT], minlength=len(flagged))
+    calls = summary.Calls(found.histogram.sum(axis=1), outlier_sites, called)
+    tables["samples.tsv"], remarks = summary.describe(cohort, comparison, calls)
+    sentences = summary.headline(calls, tables["regions.tsv"], found.sites, run.settings.predictive)
+    if targets:
+        tables["targets.tsv"] = _targets(targets[0], places, found.target_sums, listed, cohort, comparison)
+        sentences.append(summary.target_sentence(tables["targets.tsv"]))
+    for name, table in tables.items():
+        draft.write_table(name, table)
+    draft.write_table("region_profiles.parquet", region_profiles(draft, tables["regions.tsv"]))
+    draft.run["summary"] = sentences + remarks + cohort.notes
+    draft.run["skipped"] = {reason: count for reason, count in cohort.skipped.items() if count}
+
+
+def _score_genome(
+    cohort: Cohort, comparison: Comparison, run: Run, model: ModelWriter, targets: int
+) -> Gathered:
+    samples, sizes = len(cohort.samples), cohort.store.tile_bytes
+    # With few samples a window's sites, each with its model, would outweigh its counts.
+    window_bytes = max(1, int(run.settings.window_bytes * min(max(samples / USUAL_SAMPLES, 1), samples / 10)))
+    windows = [
+        (Window(whole.first + part.first, whole.first + part.end), kind)
+        for whole, kind in comparison.ranges
+        for part in cut(sizes[whole.first : whole.end], window_bytes)
+    ]
+    found = Gathered(
+        Shelf(run.scratch / "tests", TEST),
+        Shelf(run.scratch / "chains", CHAIN_CELL),
+        np.zeros((samples, P_BINS), np.int64),
+        np.zeros(samples, np.int64),
+        np.zeros((len(SUMS), samples, targets)),
+    )
+    unshared, skipped = np.zeros(samples, np.int64), Counter(cohort.skipped)
+    if run.settings.borealis_tables:
+        (run.folder / borealis_tables.FOLDER).mkdir()
+    run.progress.stage("Scoring sites", len(windows))
+    for window in run.workers.map(partial(score_window, comparison.job), windows):
+        model.write(window.model)
+        if run.settings.borealis_tables and not cohort.model:
+            _append_borealis_model(window.model, comparison, run)
+        found.tests.add(window.tests)
+        found.chains.add(window.chains)
+        found.histogram += window.histogram
+        found.scored += window.scored
+        found.sites += window.sites
+        for target, sums in window.targets:
+            found.target_sums[..., target] += sums
+        unshared += window.unshared
+        skipped.update(window.skipped)
+        run.progress.advance()
+    found.tests.flush()
+    found.chains.flush()
+    cohort.skipped = dict(skipped)
+    for sample, stored, alone in zip(cohort.samples, cohort.stored, unshared, strict=True):
+        if alone == stored.sites:
+            others = "the model" if cohort.model else "any other sample"
+            cure = "check its genome build and its chromosomes' names, or leave it out"
+            raise DataError(sample.source, f"shares no site with {others}; {cure}")
+    return found
+
+
+def _append_borealis_model(rows: Records, comparison: Comparison, run: Run) -> None:
+    for stratum in comparison.job.strata:
+        own = rows.compress(rows["stratum"] == stratum.number)
+        borealis_tables.append_model(
+            run.folder / borealis_tables.FOLDER, own, comparison.recipe.chromosomes, stratum.group
+        )
+
+
+def _rated_runs(found: Gathered, comparison: Comparison, run: Run) -> Records:
+    settings, recipe = run.settings, comparison.recipe
+    if not settings.predictive:
+        return np.empty(0, regions.RUN)
+    learnt = np.array(recipe.carry_over), np.array(recipe.shared_reads)
+    rules = Rules(settings.max_gap, settings.min_cpgs, float(settings.min_shift), *learnt)
+    runs = regions.find_all_runs(found.chains, len(found.scored), rules, run.workers)
+    if not recipe.chance:
+        usual = np.flatnonzero(~comparison.flagged)
+        scores = np.concatenate([np.empty(0), *(runs[sample]["score"] for sample in usual)])
+        recipe.chance = list(learn_chance(scores, int(found.scored[usual].sum())))
+    return regions.rated(runs, found.scored, Chance(*recipe.chance))
+
+
+def _targets(
+    file: FeatureFile, places: Ranges, sums: F64, listed: Records, cohort: Cohort, comparison: Comparison
+) -> pa.Table:
+    kinds: tuple[Kind, ...] = "autosome", "X", "Y"
+    number = places.start >> 32
+    kind = sum(code * ((number == cohort.chromosomes.number(kinds[code])) & (number >= 0)) for code in (1, 2))
+    reasons = [
+        [
+            summary.why_untested(comparison, sample, own) or "no CpG has both reads and a model"
+            for own in kinds
+        ]
+        for sample in range(len(cohort.samples))
+    ]
+    untested = np.array(reasons, object)[:, kind]
+    shared_reads = max(comparison.recipe.shared_reads)
+    return targets_table(
+        file, places, sums, listed, cohort.names, untested, comparison.job.settings, shared_reads
+    )

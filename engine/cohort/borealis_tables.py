@@ -1,0 +1,95 @@
+"""BOREALIS's own tables: a model CSV for each chromosome, and a table for each sample and chromosome."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from fastmotif.engine.cohort.chromosomes import POSITION
+from fastmotif.engine.errors import DataError
+from fastmotif.engine.formats.delimited import open_table
+from fastmotif.engine.formats.text import open_text
+from fastmotif.engine.formats.tsv import cell
+from fastmotif.kernels.compile import I64
+
+FOLDER = "borealis"
+MODEL_COLUMNS = {"chr": pa.string(), "pos": pa.float64(), "mu": pa.float64(), "theta": pa.float64()}
+CLEAR_EFFECT = 0.1  # BOREALIS leaves isHypo NA up to here
+LONGEST_NAME = 100  # two such fit in a file's name
+
+
+def file_safe(name: str) -> str:
+    """A name as part of a file's name. Distinct names stay distinct."""
+    safe = quote(name, safe="")
+    digest = hashlib.sha256(safe.encode()).hexdigest()[:12]
+    return safe if len(safe) <= LONGEST_NAME else f"{safe[: LONGEST_NAME - 13]}~{digest}"
+
+
+def append_model(folder: Path, rows: NDArray[np.void], chromosomes: list[str], group: str | None) -> None:
+    for chromosome, part in _by_chromosome(rows, chromosomes):
+        path = folder / f"CpG_model_{f'{file_safe(group)}_' if group else ''}{file_safe(chromosome)}.csv"
+        columns = {"pos": part["key"] & POSITION, "mu": part["mu"], "theta": part["sigma"]}
+        _append(path, chromosome, columns, ",")
+
+
+def write_sample_tables(folder: Path, sample: str, rows: NDArray[np.void], chromosomes: list[str]) -> None:
+    """`rows` are all of a sample's tests, by position."""
+    for chromosome, part in _by_chromosome(rows, chromosomes):
+        part = part[np.argsort(part["p"], kind="stable")]
+        pos, effect = part["key"] & POSITION, part["methylated"] / part["depth"] - part["mu"]
+        verdict = pa.array(["NA", "TRUE", "FALSE"]).take(
+            (effect < -CLEAR_EFFECT) + 2 * (effect > CLEAR_EFFECT)
+        )
+        columns = {"pos": pos, "pos.1": pos, "x": part["methylated"], "n": part["depth"], "mu": part["mu"]}
+        columns |= {"theta": part["sigma"], "pVal": part["p"], "isHypo": verdict, "effSize": effect}
+        path = folder / f"borealis_{file_safe(sample)}_{file_safe(chromosome)}_DMLs.tsv"
+        _append(path, chromosome, columns, "\t", afresh=True)
+
+
+def _by_chromosome(rows: NDArray[np.void], chromosomes: list[str]) -> Iterator[tuple[str, NDArray[np.void]]]:
+    for part in np.split(rows, np.flatnonzero(np.diff(rows["key"] >> 32)) + 1) if len(rows) else ():
+        yield chromosomes[part["key"][0] >> 32], part
+
+
+def _append(
+    path: Path, chromosome: str, columns: dict[str, I64], delimiter: str, afresh: bool = False
+) -> None:
+    table = pa.table({"chr": pa.repeat(cell(chromosome), len(columns["pos"]))} | columns)
+    quoting = "needed" if {delimiter, '"'} & set(chromosome) else "none"
+    with path.open("wb" if afresh else "ab") as file:
+        if not file.tell():
+            file.write(f"{delimiter.join(table.column_names)}\n".encode())
+        options = pyarrow.csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style=quoting)
+        pyarrow.csv.write_csv(table, file, options)
+
+
+def read_borealis_model(path: Path) -> pa.Table:
+    """chrom, pos, mu, sigma and samples (0, as the CSV does not say), of the sites that have a fit."""
+    head = open_table(path)
+    if not set(MODEL_COLUMNS) <= set(head.header):
+        cure = "give the result of fastmotif cohort first, or BOREALIS's CSV with chr, pos, mu and theta"
+        raise DataError(path, f"is no model; {cure}")
+    try:
+        with open_text(path) as file:
+            table = pyarrow.csv.read_csv(
+                file,
+                parse_options=pyarrow.csv.ParseOptions(delimiter=head.delimiter),
+                convert_options=pyarrow.csv.ConvertOptions(
+                    column_types=MODEL_COLUMNS, include_columns=[*MODEL_COLUMNS]
+                ),
+            ).drop_null()
+    except (pa.ArrowInvalid, pa.ArrowKeyError) as error:
+        raise DataError(path, f"is not as BOREALIS writes it ({error}); give its CSV unchanged") from error
+    pos, mu, sigma = (table[name].to_numpy() for name in ("pos", "mu", "theta"))
+    sound = (
+        (pos >= 1) & (pos < 2**31) & (pos % 1 == 0) & (mu >= 0) & (mu <= 1) & (sigma >= 0) & (sigma < np.inf)
+    )
+    if not len(table) or not sound.all():
+        raise DataError(path, "needs rows with a position, a mu from 0 to 1 and a theta from 0 up; check it")
+    columns = {"chrom": table["chr"], "pos": pos.astype(np.int64), "mu": mu, "sigma": sigma}
+    return pa.table(columns | {"samples": np.zeros(len(table), np.int32)})

@@ -1,0 +1,143 @@
+"""The user's ranges, as keys: features to name, sites to leave out, and targets."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastmotif.engine.cohort.chromosomes import Chromosomes
+from fastmotif.engine.errors import DataError
+from fastmotif.engine.formats.annotation import read_features, same_build
+from fastmotif.engine.formats.text import shown
+from fastmotif.kernels.compile import I64
+
+PROMOTER_UPSTREAM, PROMOTER_DOWNSTREAM = 2000, 500  # bases about a transcript's start
+ANNOTATION_COLUMNS = ("genes", "promoters", "features")
+
+
+class Ranges(NamedTuple):
+    """Inclusive ranges of keys. Those on a chromosome that the cohort lacks are negative."""
+
+    start: I64
+    end: I64
+
+
+class FeatureFile(NamedTuple):
+    path: Path
+    table: pa.Table
+
+    def ranges(self, chromosomes: Chromosomes, must_share: bool = True) -> Ranges:
+        numbers = chromosomes.number_column(self.table["chrom"])
+        if must_share and (numbers < 0).all():
+            theirs, ours = shown(self.table["chrom"][0].as_py()), shown(chromosomes.names[0])
+            problem = f"shares no chromosome with the counts ({theirs} here, {ours} there)"
+            raise DataError(self.path, f"{problem}; give one for the same genome, with the same names")
+        return Ranges(*((numbers << 32) + self.table[name].to_numpy() for name in ("start", "end")))
+
+
+def read_feature_files(
+    paths: list[list[Path]], named: list[bool], build: str | None
+) -> list[list[FeatureFile]]:
+    """Read lists of files, all of which must be for one genome build."""
+    stated_by = "the counts are"
+    lists: list[list[FeatureFile]] = [[] for _ in paths]
+    for files, own_paths, own_named in zip(lists, paths, named, strict=True):
+        for path in own_paths:
+            features = read_features(path, named=own_named)
+            if features.build and build and not same_build(features.build, build):
+                problem = f"is for genome build {features.build}, but {stated_by} for {build}"
+                raise DataError(path, f"{problem}; give files of one build")
+            if features.build and not build:
+                build, stated_by = features.build, f"{path} is"
+            files.append(FeatureFile(path, features.table))
+    return lists
+
+
+def overlaps(queries: Ranges, features: Ranges) -> tuple[I64, I64]:
+    """The pairs of a query and a feature that overlap. It is quickest where the queries are the shorter."""
+    order = np.argsort(queries.start, kind="stable")
+    first = np.searchsorted(np.maximum.accumulate(queries.end[order]), features.start)
+    counts = np.maximum(np.searchsorted(queries.start[order], features.end, side="right") - first, 0)
+    feature = np.repeat(np.arange(len(counts)), counts)
+    query = order[spans(first, counts)]
+    touching = queries.end[query] >= features.start[feature]
+    return query[touching], feature[touching]
+
+
+def spans(firsts: I64, counts: I64) -> I64:
+    """`arange(first, first + count)` of each pair, joined."""
+    joined: I64 = np.arange(counts.sum()) + np.repeat(firsts - (np.cumsum(counts) - counts), counts)
+    return joined
+
+
+def listed(rows: int, row: I64, names: pa.Array) -> pa.Array:
+    """For each of `rows`, its distinct names in order, joined by commas; null where there are none."""
+    pairs = pa.table({"row": row, "name": names}).sort_by([("row", "ascending"), ("name", "ascending")])
+    row, names = pairs["row"].to_numpy(), pairs["name"].combine_chunks()
+    new = np.ones(len(row), bool)
+    if len(row):
+        new[1:] = (np.diff(row) > 0) | pc.not_equal(names[1:], names[:-1]).to_numpy(zero_copy_only=False)
+    offsets = np.searchsorted(row[new], np.arange(rows + 1)).astype(np.int32)
+    lists = pa.ListArray.from_arrays(offsets, names.filter(new), mask=pa.array(np.diff(offsets) == 0))
+    return pc.binary_join(lists, ",")
+
+
+def merged_bounds(files: list[FeatureFile], chromosomes: Chromosomes) -> I64:
+    """Rising bounds: a CpG touches the files' ranges if an odd number of them are at or before it."""
+    parts = [file.ranges(chromosomes) for file in files]
+    # A variant in the G spoils the CpG as one in the C does.
+    start = np.sort(np.concatenate([part.start for part in parts])) - 1
+    end = np.sort(np.concatenate([part.end for part in parts])) + 1
+    apart = np.flatnonzero(start[1:] > end[:-1])
+    return np.column_stack([start[np.append(0, apart + 1)], end[np.append(apart, -1)]]).ravel()
+
+
+class Annotation:
+    """Names the genes, promoters and other features that a range touches."""
+
+    def __init__(self, files: list[FeatureFile], chromosomes: Chromosomes) -> None:
+        self.kinds: dict[str, tuple[Ranges, pa.Array]] = {}
+        if not files:
+            return
+        table = pa.concat_tables(file.table for file in files)
+        start, end = map(np.concatenate, zip(*(file.ranges(chromosomes) for file in files), strict=True))
+        kind, strand = table["kind"].combine_chunks(), table["strand"].combine_chunks()
+        names = table["name"].combine_chunks().fill_null("")
+        stems = pa.concat_arrays(
+            [pa.repeat(file.path.name.partition(".")[0], len(file.table)) for file in files]
+        )
+        from_bed, gene, transcript = (_is(kind, name) for name in ("region", "gene", "transcript"))
+        plus, minus, nameless = _is(strand, "+"), _is(strand, "-"), _is(names, "") | _is(names, ".")
+        kind = pc.if_else(from_bed, stems, kind)
+        labels = pc.if_else(
+            nameless, kind, pc.if_else(from_bed, names, pc.binary_join_element_wise(kind, names, ":"))
+        )
+        promoters = Ranges(
+            np.maximum(
+                np.where(plus, start - PROMOTER_UPSTREAM, end - PROMOTER_DOWNSTREAM), start >> 32 << 32
+            ),
+            np.where(plus, start + PROMOTER_DOWNSTREAM, end + PROMOTER_UPSTREAM),
+        )
+        # A BED row with a name and a strand is how genes are listed.
+        gene |= from_bed & (plus | minus) & ~nameless
+        whole, names = Ranges(start, end), pc.if_else(nameless, kind, names)
+        chosen = (
+            (whole, names, gene),
+            (promoters, names, (gene | transcript) & (plus | minus)),
+            (whole, labels, ~(gene | transcript)),
+        )
+        for column, (ranges, titles, which) in zip(ANNOTATION_COLUMNS, chosen, strict=True):
+            self.kinds[column] = Ranges(ranges.start[which], ranges.end[which]), titles.filter(which)
+
+    def columns(self, queries: Ranges) -> dict[str, pa.Array]:
+        columns = {}
+        for column, (ranges, names) in self.kinds.items():
+            query, feature = overlaps(queries, ranges)
+            columns[column] = listed(len(queries.start), query, names.take(feature))
+        return columns
+
+
+def _is(texts: pa.Array, text: str) -> "np.typing.NDArray[np.bool_]":
+    return np.array(pc.equal(texts, text), bool)

@@ -1,0 +1,235 @@
+"""Each cell against the posterior predictive of the other samples, on a grid of (mu, sigma).
+
+Point `row * COLUMNS + column` of the grid has the mu of its row and the sigma of its column. Nearly all
+of a site's weight lies in a band of rows, so only that band is worked on. Every probability of a count
+at a point is looked up in tables, whose rows are the pairs (methylated, depth).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmotif.kernels.compile import F32, F64, I16, I32, U8, Bools, inner, kernel, summing
+from fastmotif.kernels.counts import Sites
+
+ROWS = 40  # even in arcsin(sqrt(mu)), on which scale sampling noise is the same at every level
+ROW_MU = np.sin((np.arange(ROWS) + 0.5) / ROWS * np.pi / 2) ** 2
+# From the least that rows this far apart can tell from 0, to levels that are all or nothing, as at a SNP.
+COLUMN_SIGMA = np.array([0.002, 0.006, 0.013, 0.025, 0.042, 0.068, 0.105, 0.165, 0.27, 0.5, 1.1, 3.0])
+COLUMNS = len(COLUMN_SIGMA)
+POINTS = ROWS * COLUMNS
+MU = np.repeat(ROW_MU, COLUMNS).astype(np.float32)
+SIGMA = np.tile(COLUMN_SIGMA, ROWS).astype(np.float32)
+MEAN_SQUARE = MU * MU + MU * (1 - MU) * SIGMA / (1 + SIGMA)  # of a sample's true level
+
+STRAY = (
+    1e-3  # the chance that a cell has nothing to do with its site, so that siblings cannot mask each other
+)
+LOG_UNIT = 256  # log-likelihoods are whole numbers of 1/256, so their sum is the same in any order
+WEIGHT_SHIFT = 3
+WEIGHT_OF = np.exp(-np.arange(46 * LOG_UNIT >> WEIGHT_SHIFT) / (LOG_UNIT >> WEIGHT_SHIFT)).astype(np.float32)
+BAND = 15 * LOG_UNIT  # leaving a cell out lifts a point by at most log(depth / STRAY), which is about 10
+LEVELS = 32  # of the cohort, in the table of shifted levels
+NO_ROOM = -1.0  # the evidence of a CpG whose level cannot shift that way, as from 95% upwards
+ONE_SIDED_BELOW = 0.05  # larger tails are simply doubled, which saves a second sum
+
+# A saved posterior has three bytes per column: its weight, and the mean and spread of its rows.
+SAVED_BYTES = 3 * COLUMNS
+SAVED_LOG_UNIT, SAVED_ROW_UNIT, SAVED_SPREAD_UNIT = 6, 6, 12
+LEAST_SPREAD = 0.5  # a narrower bell would fall between the rows
+
+
+class Tables(NamedTuple):
+    rung: I32  # by depth: the depth of the tables that stands for it
+    first_row: I32  # by rung
+    log_likelihood: I16  # [row, point], with strays allowed for
+    mass: F32  # [row, point]
+    tails: F32  # [lower or upper, row, point]
+    shifted: F32  # [row, level, down or up]: log density of the count, if shifted; inf if it cannot be
+
+
+class Fits(NamedTuple):
+    """By site."""
+
+    samples: I32
+    mu: F64  # NaN where there is no model
+    sigma: F64
+    saved: U8  # [site, SAVED_BYTES]
+
+
+class Scores(NamedTuple):
+    """By cell; `p` is NaN where there is no test, and `expected` where there is no model."""
+
+    p: F64
+    expected: F32  # the level that the other samples lead one to expect
+    spread: F32  # the sigma of the true level about it, which includes what the cohort leaves uncertain
+    log_density: F32  # of the count, relative to all counts being equally likely
+    evidence: F32  # [cell, down or up]: the log-likelihood ratio of a shifted level
+
+
+@inner
+def _place(methylated: int, depth: int, rungs: I32) -> tuple[int, int]:
+    """The count and the depth that stand for a cell's in the tables."""
+    rung = rungs[min(depth, len(rungs) - 1)]
+    return (methylated if rung == depth else int(methylated * rung / depth + 0.5)), rung
+
+
+@inner
+def _add_cells(sites: Sites, site: int, reference: Bools, tables: Tables, total: I32) -> int:
+    """Add the log-likelihoods of a site's reference cells to `total`, and return their number."""
+    rungs, first_row, table = tables.rung, tables.first_row, tables.log_likelihood
+    samples = 0
+    for cell in range(sites.start[site], sites.start[site + 1]):
+        if reference[cell]:
+            count, rung = _place(sites.methylated[cell], sites.depth[cell], rungs)
+            row = first_row[rung] + count
+            for point in range(POINTS):
+                total[point] += table[row, point]
+            samples += 1
+    return samples
+
+
+@kernel
+def log_likelihoods(sites: Sites, reference: Bools, tables: Tables, out: I32) -> None:
+    """Add each site's log-likelihood at every point to its row of `out`."""
+    for site in range(len(out)):
+        _add_cells(sites, site, reference, tables, out[site])
+
+
+@inner
+def _restore(saved: U8, site: int, total: I32) -> None:
+    for column in range(COLUMNS):
+        mean = saved[site, COLUMNS + column] / SAVED_ROW_UNIT
+        spread = max(saved[site, 2 * COLUMNS + column] / SAVED_SPREAD_UNIT, LEAST_SPREAD)
+        peak = -LOG_UNIT * (saved[site, column] / SAVED_LOG_UNIT + math.log(spread))
+        bend = LOG_UNIT / (2 * spread * spread)
+        for row in range(ROWS):
+            total[row * COLUMNS + column] = int(peak - bend * (row - mean) * (row - mean))
+
+
+@inner
+def _weigh(total: I32, weights: F32) -> tuple[np.uint64, np.uint64]:
+    """Turn log-posteriors into weights, within the band of points that it returns."""
+    best = total[0]
+    for point in range(POINTS):
+        best = max(best, total[point])
+    first, last = 0, POINTS - 1
+    while total[first] < best - BAND:
+        first += 1
+    while total[last] < best - BAND:
+        last -= 1
+    # Two rows fill whole vector registers.
+    low, high = np.uint64(first - first % (2 * COLUMNS)), np.uint64((last // (2 * COLUMNS) + 1) * 2 * COLUMNS)
+    for place in range(low, high):
+        weights[place] = WEIGHT_OF[np.uint64(min((best - total[place]) >> WEIGHT_SHIFT, len(WEIGHT_OF) - 1))]
+    return low, high
+
+
+@summing
+def _moments(weights: F32, low: np.uint64, high: np.uint64) -> tuple[float, float, float, float]:
+    """The total weight; the mean of mu and of sigma; and the sigma of a new sample's true level."""
+    total = mu = sigma = square = np.float32(0)
+    for point in range(low, high):
+        total += weights[point]
+        mu += weights[point] * MU[point]
+        sigma += weights[point] * SIGMA[point]
+        square += weights[point] * MEAN_SQUARE[point]
+    mean = float(mu / total)
+    share = min(max((float(square / total) - mean * mean) / (mean * (1 - mean)), 1e-3), 0.9)
+    return float(total), mean, float(sigma / total), share / (1 - share)
+
+
+@inner
+def _save(weights: F32, low: np.uint64, high: np.uint64, total: float, saved: U8, site: int) -> None:
+    for column in range(COLUMNS):
+        weight = first = second = 0.0
+        for row in range(np.int64(low) // COLUMNS, np.int64(high) // COLUMNS):
+            share = weights[np.uint64(row * COLUMNS + column)]
+            weight, first, second = weight + share, first + share * row, second + share * (row * row)
+        mean = first / weight
+        spread = math.sqrt(max(second / weight - mean * mean, 0.0))
+        saved[site, column] = min(int(math.log(total / weight) * SAVED_LOG_UNIT + 0.5), 255)
+        saved[site, COLUMNS + column] = int(mean * SAVED_ROW_UNIT + 0.5)
+        saved[site, 2 * COLUMNS + column] = int(spread * SAVED_SPREAD_UNIT + 0.5)
+
+
+@summing
+def _predict(
+    weights: F32,
+    low: np.uint64,
+    high: np.uint64,
+    mass: F32,
+    tails: F32,
+    at: tuple[int, int, int],
+    stray: float,
+) -> tuple[float, float, float]:
+    """The predictive's mean level, its mass at a row, and its tail at (side, tail row).
+
+    A cell that is in the posterior is left out by dividing by its likelihood, `mass + stray`.
+    `stray` is 0 for a cell that is not.
+    """
+    row, side, tail_row = at
+    own, floor = np.float32(stray > 0), np.float32(stray if stray > 0 else 1)
+    total = level = here = tail = np.float32(0)
+    for point in range(low, high):
+        weight = weights[point] / (own * mass[row, point] + floor)
+        total += weight
+        level += weight * MU[point]
+        here += weight * mass[row, point]
+        tail += weight * tails[side, tail_row, point]
+    return float(level / total), float(here / total), float(tail / total)
+
+
+@kernel
+def score_sites(
+    sites: Sites,
+    reference: Bools,
+    tables: Tables,
+    log_prior: I32,
+    limits: tuple[int, int],
+    fits: Fits,
+    out: Scores,
+) -> None:
+    """Fit each site to its `reference` cells, and score its cells; `limits` is (min_samples, min_depth).
+
+    With an empty `log_prior`, the fits are given, and `reference` says which cells they hold.
+    """
+    min_samples, min_depth = limits
+    rungs, first_row, _, mass, tails, shifted = tables
+    total, weights = np.zeros(POINTS, np.int32), np.zeros(POINTS, np.float32)
+    for site in range(len(sites.key)):
+        if len(log_prior):
+            for point in range(POINTS):
+                total[point] = log_prior[point]
+            fits.samples[site] = _add_cells(sites, site, reference, tables, total)
+        elif fits.samples[site] >= min_samples:
+            _restore(fits.saved, site, total)
+        if fits.samples[site] < min_samples:
+            for cell in range(sites.start[site], sites.start[site + 1]):
+                out.p[cell] = out.expected[cell] = out.evidence[cell, 0] = math.nan
+            continue
+        low, high = _weigh(total, weights)
+        weight, mu, sigma, spread = _moments(weights, low, high)
+        if len(log_prior):
+            fits.mu[site], fits.sigma[site] = mu, sigma
+            _save(weights, low, high, weight, fits.saved, site)
+        for cell in range(sites.start[site], sites.start[site + 1]):
+            count, rung = _place(sites.methylated[cell], sites.depth[cell], rungs)
+            row, side = first_row[rung] + count, int(count > mu * rung)
+            stray = reference[cell] * STRAY / (1 - STRAY) / (rung + 1)
+            expected, here, tail = _predict(weights, low, high, mass, tails, (row, side, row), stray)
+            out.p[cell] = math.nan
+            if sites.depth[cell] >= min_depth:
+                p = 2 * min(tail, 1 - tail + here)
+                if tail < ONE_SIDED_BELOW:
+                    # Near 0% and 100% the other tail cannot be as small, and then adds nothing (Blaker).
+                    at = (row, 1 - side, first_row[rung] + rung * (1 - side))
+                    p = tail if _predict(weights, low, high, mass, tails, at, stray)[2] > tail else p
+                out.p[cell] = min(p, 1.0)
+            log_density = np.log(np.float32((1 - STRAY) * here * (rung + 1) + STRAY))
+            level = min(int(expected * LEVELS), LEVELS - 1)
+            out.expected[cell], out.spread[cell], out.log_density[cell] = expected, spread, log_density
+            for direction in range(2):
+                shift = shifted[row, level, direction]
+                out.evidence[cell, direction] = shift - log_density if shift < math.inf else NO_ROOM

@@ -1,0 +1,195 @@
+"""Runs of CpGs at which one sample's level has shifted, and the weight of evidence for each.
+
+A chain is a sample's cells from one with positive evidence up to a break: a gap, or a stretch of cells
+that speak against a shift. No run crosses a break, and a break can be seen without knowing what came
+before. So a window can drop every whole chain that is too weak, and leave no trace of its own bounds.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmotif.kernels.compile import F32, F64, I32, I64, U8, inner, kernel
+from fastmotif.kernels.counts import Sites
+from fastmotif.kernels.predictive import STRAY
+
+MOST_FOR, MOST_AGAINST = 4.0, 2.5  # one CpG can be a SNP, or can escape a shift that its neighbours share
+BREAK = 8.0  # four ordinary CpGs in a row
+LEAST_RUN = 6.0  # weaker runs are found in their thousands in any genome
+
+STEPS = 40  # of the true level
+STEP_LEVEL = (np.arange(STEPS) + 0.5) / STEPS
+LOG_LEVEL, LOG_REST = np.log(STEP_LEVEL), np.log1p(-STEP_LEVEL)
+MOST_READS = 200.0  # more would pin a level down more finely than a step
+SHIFT_HOLDS = 0.9  # the chance that the size of a shift carries over to the next CpG
+ESCAPES = 0.05  # the chance that a CpG takes no part in its region's shift
+DISTANCES = np.array([10, 25, 60, 150, 400, 1000])  # the upper bounds of all but the last class of distance
+
+
+class Cells(NamedTuple):
+    """One sample's chains in one direction, in order."""
+
+    key: I64
+    methylated: I32
+    depth: I32
+    expected: F32
+    spread: F32
+    log_density: F32
+    evidence: F32
+
+
+class Rules(NamedTuple):
+    max_gap: int
+    min_cpgs: int
+    min_shift: float
+    carry_over: F64  # by class of distance: the chance that a chance deviation is repeated at the next CpG
+    shared_reads: F64  # by class of distance: the correlation of two CpGs' sampling errors
+
+
+@inner
+def _bounded(evidence: float) -> float:
+    return min(max(float(evidence), -MOST_AGAINST), MOST_FOR)
+
+
+@inner
+def _mark(cell: int, direction: int, earlier: I32, marks: U8) -> None:
+    while cell >= 0:
+        marks[cell, direction] = 1
+        cell = earlier[cell, direction]
+
+
+@kernel
+def mark_chains(sites: Sites, evidence: F32, max_gap: int, marks: U8, seen: I64) -> None:
+    """Mark, in each direction, the cells of the chains that could hold a run or that touch the window's ends.
+
+    `seen` counts each sample's cells.
+    """
+    samples = len(seen)
+    earlier = np.empty(marks.shape, np.int32)  # the cell before, in the same chain
+    last_cell = np.full((samples, 2), -1, np.int64)
+    last_key = np.full(samples, -1, np.int64)
+    # Evidence for the open chain, or -1 if there is none. The first may have begun before the window.
+    support, against = np.full((samples, 2), LEAST_RUN), np.zeros((samples, 2))
+    for site in range(len(sites.key)):
+        key = sites.key[site]
+        for cell in range(sites.start[site], sites.start[site + 1]):
+            if math.isnan(evidence[cell, 0]):
+                continue
+            sample = np.uint64(sites.sample[cell])
+            apart = last_key[sample] >= 0 and key - last_key[sample] > max_gap
+            last_key[sample] = key
+            seen[sample] += 1
+            for direction in range(2):
+                if support[sample, direction] >= 0 and (apart or against[sample, direction] >= BREAK):
+                    if support[sample, direction] >= LEAST_RUN:
+                        _mark(last_cell[sample, direction], direction, earlier, marks)
+                    support[sample, direction], last_cell[sample, direction] = -1, -1
+                gain = _bounded(evidence[cell, direction])
+                if gain > 0:
+                    support[sample, direction] = max(support[sample, direction], 0.0) + gain
+                    against[sample, direction] = 0
+                elif support[sample, direction] >= 0:
+                    against[sample, direction] -= gain
+                else:
+                    continue
+                earlier[cell, direction], last_cell[sample, direction] = last_cell[sample, direction], cell
+    for index in range(samples):
+        for direction in range(2):
+            _mark(last_cell[index, direction], direction, earlier, marks)
+
+
+@inner
+def _bell(first: float, second: float, out: F64, total: float) -> None:
+    """level^first (1 - level)^second at each step, scaled to add up to `total`."""
+    peak, added = -math.inf, 0.0
+    for step in range(STEPS):
+        out[step] = first * LOG_LEVEL[step] + second * LOG_REST[step]
+        peak = max(peak, out[step])
+    for step in range(STEPS):
+        out[step] = math.exp(out[step] - peak)
+        added += out[step]
+    for step in range(STEPS):
+        out[step] *= total / added
+
+
+@inner
+def _log_bayes_factor(cells: Cells, start: int, end: int, sign: int, rules: Rules, scratch: F64) -> float:
+    """A shift of the whole run against chance. Both are Markov chains over the deviation from the cohort.
+
+    By chance, a CpG repeats its neighbour's deviation or draws its own from the predictive. In a shift,
+    it keeps the last shift or draws another, of at least `min_shift`.
+    """
+    chance, shift, usual, seen = scratch[0], scratch[1], scratch[2], scratch[3]
+    least = max(round(rules.min_shift * STEPS), 1)
+    factor = 0.0
+    for cell in range(start, end):
+        carried = held = 0.0
+        news = 1.0  # the share of this cell's reads that its neighbour has not shown already
+        if cell > start:
+            distance = 0
+            while distance < len(DISTANCES) and cells.key[cell] - cells.key[cell - 1] > DISTANCES[distance]:
+                distance += 1
+            carried, held, news = rules.carry_over[distance], SHIFT_HOLDS, 1 - rules.shared_reads[distance]
+        mean, spread = float(cells.expected[cell]), float(cells.spread[cell])
+        reads = min(float(cells.depth[cell]), MOST_READS)
+        methylated = reads * cells.methylated[cell] / cells.depth[cell]
+        _bell(mean / spread - 1, (1 - mean) / spread - 1, usual, 1.0)
+        # One beta distribution has lighter tails than the predictive, so scale it to the exact density.
+        _bell(methylated, reads - methylated, seen, float(STEPS))
+        rough = 1e-300
+        for step in range(STEPS):
+            rough += usual[step] * seen[step]
+        scale = (math.exp(cells.log_density[cell]) / rough) ** news
+        if news < 1:
+            _bell(news * methylated, news * (reads - methylated), seen, float(STEPS))
+        density = 0.0
+        for step in range(STEPS):
+            density += scale * usual[step] * seen[step]
+        centre = min(int(mean * STEPS), STEPS - 1)
+        most = max(least, STEPS - 1 - centre if sign > 0 else centre)
+        by_chance = by_shift = 0.0
+        for state in range(2 * STEPS + 1):
+            deviation = state - STEPS
+            step = min(max(centre + deviation, 0), STEPS - 1)
+            fresh = scale * usual[step] * seen[step] if step == centre + deviation else 0.0
+            chance[state] = (1 - carried) * fresh + carried * chance[state] * (seen[step] + STRAY)
+            drawn = (least <= sign * deviation <= most) / (most - least + 1)
+            shift[state] = (held * shift[state] + (1 - held) * drawn) * (
+                (1 - ESCAPES) * seen[step] + ESCAPES * density
+            )
+            by_chance, by_shift = by_chance + chance[state], by_shift + shift[state]
+        for state in range(2 * STEPS + 1):
+            chance[state] /= by_chance
+            shift[state] /= by_shift
+        factor += math.log(by_shift / by_chance)
+    return factor
+
+
+@kernel
+def find_runs(cells: Cells, sign: int, rules: Rules, bounds: I64, scores: F64) -> int:
+    """Write each run's first cell and end into `bounds`, and its log Bayes factor. Returns their number."""
+    scratch = np.zeros((4, 2 * STEPS + 1))
+    runs = start = 0
+    while start < len(cells.key):
+        total = best = against = 0.0
+        end, supporting, cpgs = start + 1, 0, 0
+        for cell in range(start, len(cells.key)):
+            if cell > start and cells.key[cell] - cells.key[cell - 1] > rules.max_gap:
+                break
+            gain = _bounded(cells.evidence[cell])
+            total, against, supporting = (
+                total + gain,
+                0.0 if gain > 0 else against - gain,
+                supporting + (gain > 0),
+            )
+            if total > best:
+                best, end, cpgs = total, cell + 1, supporting
+            if total <= 0 or against >= BREAK:
+                break
+        if best >= LEAST_RUN and cpgs >= rules.min_cpgs:
+            bounds[runs, 0], bounds[runs, 1] = start, end
+            scores[runs] = _log_bayes_factor(cells, start, end, sign, rules, scratch)
+            runs += 1
+        start = end
+    return runs
