@@ -1,14 +1,14 @@
 """The steps of a scan, each alone, on one thread and with the reads already in memory."""
 
 import pytest
+
+from fastmotif.engine.formats.fasta import read_genome
 from fastmotif.engine.formats.reads import ReadChoice, ReadCounts, Reader
 from fastmotif.engine.motifs.kmers import KmerTable
 from fastmotif.engine.motifs.medians import pile_medians
+from fastmotif.engine.motifs.pattern import Motif
 from fastmotif.engine.motifs.pileup import pile_aligned
 from fastmotif.engine.motifs.sample import sample_sites
-
-from fastmotif.engine.formats.fasta import read_genome
-from fastmotif.engine.motifs.pattern import Motif
 from fastmotif.engine.progress import SILENT
 from fastmotif.engine.workers import thread_workers
 from motif_inputs import reads

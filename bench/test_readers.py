@@ -4,12 +4,12 @@ import gzip
 from collections import deque
 
 import pytest
-from fastmotif.engine.formats.reads import ReadChoice, ReadCounts, Reader
 
 from count_files import WRITERS, count_text, random_cpgs
 from fastmotif.engine.formats.annotation import read_features
 from fastmotif.engine.formats.cpg_tables import open_cpg_table
 from fastmotif.engine.formats.fasta import read_genome
+from fastmotif.engine.formats.reads import ReadChoice, ReadCounts, Reader
 from fastmotif.engine.formats.sheets import read_bin_table
 from fastmotif.engine.formats.site_calls import read_site_calls
 from fastmotif.engine.progress import SILENT
