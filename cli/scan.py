@@ -7,20 +7,6 @@ from fastmotif.cli import read_options as shared
 from fastmotif.cli.options import OutFolder, Quiet, Threads
 from fastmotif.cli.terminal import show, working
 
-SHOWN = {
-    shared.Method.POOLED: [
-        "motif",
-        "position",
-        "type",
-        "partner",
-        "fraction",
-        "ipd_ratio",
-        "sites",
-        "covered_sites",
-    ],
-    shared.Method.TWO_PHASE: ["motif", "position", "type", "llr", "p_adjusted", "phase"],
-}
-
 
 def scan(
     inputs: shared.ReadFiles,
@@ -51,27 +37,12 @@ def scan(
 
     Example: fastmotif scan reads.bam --reference genome.fa --out result
     """
+    options = shared.engine_options(locals())
     with working(quiet) as progress:
         from fastmotif.engine import motifs as engine
 
-        result = engine.scan(
-            inputs,
-            out=out,
-            reference=reference,
-            control=control,
-            method=method.value,
-            motifs=motifs or [],
-            max_bases=max_bases,
-            min_mapq=min_mapq,
-            sample=sample,
-            control_sample=control_sample,
-            all_samples=all_samples,
-            min_k=min_k,
-            max_k=max_k,
-            gamma_p=gamma_p,
-            neighbour_p=neighbour_p,
-            threads=threads,
-            progress=progress,
-        )
+        result = engine.scan(**options, progress=progress)
     if not quiet:
-        show(result, "motifs", SHOWN[method])
+        pooled = ["partner", "fraction", result.run["signal"], "sites", "covered_sites"]
+        figures = pooled if method == shared.Method.POOLED else ["llr", "p_adjusted", "phase"]
+        show(result, "motifs", ["motif", "position", "type", *figures])

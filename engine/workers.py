@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fastmotif.engine.errors import UsageError
 
@@ -36,6 +36,17 @@ class Workers:
     def run(self, function: Callable[[Task], object], tasks: Iterable[Task]) -> None:
         """Run tasks for their effects."""
         deque(self.map(function, tasks), maxlen=0)
+
+
+class _InlineExecutor(Executor):
+    def submit(self, function: Callable[..., Outcome], /, *args: Any, **kwargs: Any) -> Future[Outcome]:
+        future: Future[Outcome] = Future()
+        future.set_result(function(*args, **kwargs))
+        return future
+
+
+# For work within a task, which would deadlock if it waited for the pool that runs it.
+INLINE = Workers(_InlineExecutor(), 1)
 
 
 def usable_cores() -> int:

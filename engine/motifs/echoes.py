@@ -14,6 +14,7 @@ from fastmotif.kernels.shapes import WINDOW
 OFFSETS = np.arange(-10, 13)  # from a slow site to its cause
 REACH = np.arange(-2 * WINDOW, 2 * WINDOW)
 LOUDEST_OFFSET = 5  # m6A slows the polymerase again, five bases on
+PORE = 5  # a nanopore reads this many bases at once, so a mark disturbs the calls around it
 # The most that an echo has of its source's effect. One that follows few of the source's sites, and not at
 # the loudest offset, is faint; a stronger signal there is another enzyme, as GGATCC's is beside GATC's.
 LOUD, FAINT = 0.8, 0.35
@@ -31,6 +32,7 @@ def is_echo(pileup: Pileup, positions: I64, effect: float, others: Sequence[Enzy
     for enzyme in others:
         for source, fit in zip(enzyme.motifs, enzyme.fits, strict=True):
             loud = (OFFSETS == LOUDEST_OFFSET) | (OFFSETS == 0) | (len(positions) > MANY_SITES * fit.sites)
+            loud |= (np.abs(OFFSETS) <= PORE) & (pileup.signal == "modified_share")
             possible = effect < np.where(loud, LOUD, FAINT) * fit.effect
             for seen in (
                 [source, *(_misreadings(source) if pileup.own_contigs else [])] if possible.any() else []

@@ -59,14 +59,15 @@ class Motif:
         """Offsets of the modified base on one strand of base codes."""
         return self.find_in_planes(bit_planes(codes), minus=False)
 
-    def find_in_planes(self, planes: U64, minus: bool) -> I64:
-        """Positions of the modified base on the plus or the minus strand."""
+    def find_in_planes(self, planes: U64, minus: bool, ranges: I64 | None = None) -> I64:
+        """Positions of the modified base on one strand; only within `ranges` of whole contigs, if given."""
         seen = self
         if minus:
             seen = Motif(reverse_complement(self.pattern), len(self.pattern) + 1 - self.position)
-        found = np.empty(planes.shape[1], np.int64)  # room for one site in 64, which few motifs exceed
-        if (count := match_starts(planes, seen.letters, found)) > len(found):
-            match_starts(planes, seen.letters, found := np.empty(count, np.int64))
+        ranges = np.array([[0, 64 * (planes.shape[1] - 1)]]) if ranges is None else ranges
+        found = np.empty(np.diff(ranges).sum() // 64, np.int64)  # few motifs have over one site in 64
+        if (count := match_starts(planes, seen.letters, ranges, found)) > len(found):
+            match_starts(planes, seen.letters, ranges, found := np.empty(count, np.int64))
         return found[:count] + (seen.position - 1)
 
     @cached_property

@@ -32,6 +32,10 @@ class Pileup:
     offsets: I64 | None = None  # where each contig begins in its read, if the contigs are stretches of reads
 
     @property
+    def shown_signal(self) -> str:
+        return "modified_share" if self.signal == "modified_share" else "ipd_ratio"
+
+    @property
     def own_contigs(self) -> bool:
         return self.offsets is not None
 

@@ -57,9 +57,10 @@ def members(words: U64) -> I64:
     return found
 
 
-def sample_sites(pileup: Pileup, ranges: I64 | None = None, most: int = MOST_SITES) -> dict[str, SiteSample]:
+def sample_sites(pileup: Pileup, ranges: I64 | None = None, most: int | None = None) -> dict[str, SiteSample]:
     """Sites by base, from `ranges` of positions (rows of start and end) or from the whole genome."""
     genome = pileup.genome
+    most = most or MOST_SITES
     ranges = genome.ranges() if ranges is None else ranges
     covered = sum(np.count_nonzero(pileup.sites["weight"][start:end]) for start, end in ranges.tolist())
     shape = (len(BASES), min(covered, most))  # untouched room takes no memory

@@ -115,7 +115,7 @@ def _scan_pooled(draft: Draft, sources: Inputs, table: KmerTable, known: list[Mo
         for finding in listed[len(found) :]
         if finding.columns["verdict"] == "methylated" and not finding.columns["sites_in_found_motifs"]
     ]
-    signal = "modified_share" if pileup.signal == "modified_share" else "ipd_ratio"
+    signal = pileup.shown_signal
     _write_findings(draft, found, listed, gauge, signal, pileup.offsets, workers)
     write_motif_summary(draft.folder / "motif_summary.csv", found)
     if named:

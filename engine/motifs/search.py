@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations, product
 
 from fastmotif.engine.motifs.climb import Enzyme, Terrain
-from fastmotif.engine.motifs.judge import Judge
+from fastmotif.engine.motifs.judge import LEAST_SCORE, Judge
 from fastmotif.engine.motifs.pattern import Motif
 from fastmotif.engine.motifs.pileup import Pileup
 from fastmotif.engine.motifs.regroup import may_merge, merge, split
@@ -27,11 +27,13 @@ class Search:
     def __init__(self, pileup: Pileup, residuals: Mapping[str, Residuals], workers: Workers) -> None:
         self.pileup, self.residuals, self.workers = pileup, residuals, workers
         self.enzymes: list[Enzyme] = []
+        self.leads: list[Motif] = []  # slow beyond chance, yet not called; the most promising first
 
-    def run(self, start: Sequence[Enzyme] = ()) -> list[Enzyme]:
+    def run(self, start: Sequence[Motif] = ()) -> list[Enzyme]:
         """Ends with the background fitted to the sites that the motifs leave."""
-        self.enzymes = list(start)
-        self.refit(motifs_of(start))
+        self.refit(start)
+        terrain = self.terrain([])
+        self.enzymes = [terrain.rate(motif) for motif in start]
         self._settle()
         for _ in range(MOST_ROUNDS):
             known = set(motifs_of(self.enzymes))
@@ -56,7 +58,7 @@ class Search:
 
     def _explore(self) -> None:
         judge = self.judge(self.enzymes)
-        untried, failures = judge.terrain, 0
+        untried, failures, self.leads = judge.terrain, 0, []
         queue = [
             (-promise, seed) for seed, promise in self._seeds(untried).items() if promise > LEAST_PROMISE
         ]
@@ -76,6 +78,7 @@ class Search:
                 judge, failures = self.judge(self.enzymes), 0
             else:
                 failures += 1
+                self.leads += top.motifs if top.score > LEAST_SCORE else ()
 
     def _seeds(self, terrain: Terrain) -> dict[Motif, float]:
         seeds = {}
