@@ -72,5 +72,5 @@ def _named_figures(result: Result) -> dict[str, Spec]:
                 "calibration": cohorts.calibration_figure(result),
             }
         case "power":
-            return {"power": cohorts.power_figure(result)}
+            return {"power": cohorts.power_figure(result.table("power").to_pylist())}
     return {}

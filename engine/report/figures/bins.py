@@ -64,7 +64,11 @@ def contig_figure(result: Result, contigs: pa.Table) -> Spec:
             )
             for part, channel in enumerate(("color", "shape"))
         },
-        "size": number("length", scale={"type": "sqrt", "range": [8, 90]}, legend=None),
+        "size": number(
+            "length",
+            scale={"type": "sqrt", "range": [8, 80] if len(rows) > 1_000 else [20, 160]},
+            legend=None,
+        ),
         "tooltip": tooltip("contig", "bin", "length"),
     }
     figure = {

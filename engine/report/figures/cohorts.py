@@ -1,5 +1,6 @@
 """A cohort's quality and calibration, a region against the cohort's band, and the power of a study."""
 
+import json
 import math
 
 from fastmotif.engine.formats.results import Result
@@ -8,13 +9,13 @@ from fastmotif.engine.report.figures.parts import (
     DASHED,
     GREY,
     SHAPES,
-    SKY,
     VERMILION,
     Row,
     Spec,
     category,
     colours,
     data,
+    drawn,
     layer,
     number,
     share,
@@ -22,8 +23,9 @@ from fastmotif.engine.report.figures.parts import (
 )
 
 MOST_SAMPLES_LABELLED = 8
-BAND, MEAN = "cohort, 95% band", "cohort, mean"
-FLAT_SYMBOL = "M-1.2,-0.2H1.2V0.2H-1.2Z"  # stands for a line in a legend of filled shapes
+BAND, MEAN, REGION = "95% of the cohort", "cohort mean", "region"
+BAND_BLUE, SHADE = "#A5D3F0", "#EEEEEE"
+FLAT_SYMBOL, TALL_SYMBOL = "M-0.8,-0.2H0.8V0.2H-0.8Z", "M-0.4,-1.1H0.4V1.1H-0.4Z"  # for legends
 OUTLIER_COUNTS = {1: "One outlier", 2: "Two alike", 3: "Three alike"}
 
 
@@ -66,7 +68,7 @@ def sample_figure(samples: list[Row]) -> Spec:
         names = layer("text", place | {"text": category("sample")}, align="left", dx=7, color=VERMILION)
         layers = [
             layer("point", points, filled=True, size=45),
-            names | {"data": data(flagged[:MOST_SAMPLES_LABELLED])},
+            *drawn(names, flagged[:MOST_SAMPLES_LABELLED]),
         ]
         panels.append({"width": 260, "height": 220, "layer": layers})
     return {"data": data(rows), "hconcat": panels}
@@ -83,8 +85,8 @@ def calibration_figure(result: Result) -> Spec:
     ]
     end = math.log10(max(total, 10))
     place = {
-        "x": number("expected", "Expected −log₁₀ p", axis={"tickCount": 6}),
-        "y": number("observed", "Observed −log₁₀ p", axis={"tickCount": 6}),
+        "x": number("expected", "Expected −log10 p", axis={"tickCount": 6}),
+        "y": number("observed", "Observed −log10 p", axis={"tickCount": 6}),
     }
     diagonal = data({"expected": at, "observed": at} for at in (0.0, end))
     layers = [
@@ -101,62 +103,70 @@ def region_figure(
 ) -> Spec:
     """Levels of CpGs against the cohort's band, with the `called` regions shaded.
 
-    The profile's rows have pos, methylated and depth; and mu, low and high where the cohort has a model.
+    The band is a bar at each CpG, since nothing is known between them. The profile's rows have pos,
+    methylated and depth; and mu, low and high where the cohort has a model.
     """
-    band = {row["pos"]: {name: row[name] for name in ("pos", "mu", "low", "high")} for row in profile}
+    covered = [row for row in profile if row["depth"]]
+    band = {row["pos"]: {name: row[name] for name in ("pos", "mu", "low", "high")} for row in covered}
     points = [
         {"pos": row["pos"], "level": row["methylated"] / row["depth"], "reads": row["depth"]}
-        for row in profile
-        if row["depth"]
+        for row in covered
     ]
-    first, last = min(band), max(band)
+    first, last = min(row["pos"] for row in profile), max(row["pos"] for row in profile)
     margin = max(2, round((last - first) / 50))
     x = number(
         "pos",
         f"Position on {chrom}",
         scale={"domain": [first - margin, last + margin], "nice": False, "zero": False},
-        axis={"format": ",d", "tickCount": width // 110, "tickMinStep": 1},
+        axis={"format": ",d", "tickCount": width // 110, "tickMinStep": 1, "labelBound": 20},
     )
     y = share("level", "Methylation")
-    series = {"scale": {"domain": [BAND, MEAN, sample], "range": [SKY, BLUE, VERMILION]}}
-    symbols = {"expr": f"['square', '{FLAT_SYMBOL}', 'circle'][datum.index]"}
-    legend = {
-        "orient": "bottom",
-        "title": None,
-        "symbolType": symbols,
-        "symbolOpacity": 1,
-        "symbolStrokeWidth": 0,
-    }
+    keys = {sample: (VERMILION, "circle"), MEAN: (BLUE, FLAT_SYMBOL), BAND: (BAND_BLUE, TALL_SYMBOL)}
+    keys |= {REGION: (SHADE, "square")} if called else {}
+    scale = {"domain": list(keys), "range": [colour for colour, _ in keys.values()]}
+    symbols = {"expr": f"{json.dumps([symbol for _, symbol in keys.values()])}[datum.index]"}
+    legend = {"orient": "bottom", "title": None, "symbolOpacity": 1, "symbolStrokeWidth": 0, "offset": 10}
 
     def of(name: str) -> Spec:
-        return {"x": x, "color": {"datum": name, "legend": legend, **series}}
+        return {"x": x, "fill": {"datum": name, "scale": scale, "legend": legend | {"symbolType": symbols}}}
 
-    modelled = {"data": data(row for row in band.values() if row["mu"] is not None)}
-    spans = data({"pos": row["start"] - margin // 2, "end": row["end"] + margin // 2} for row in called)
-    edges = of(BAND) | {"y": y | {"field": "low"}, "y2": {"field": "high"}}
+    modelled = [row for row in band.values() if row["mu"] is not None]
+    spans = [{"pos": row["start"] - margin // 2, "end": row["end"] + margin // 2} for row in called]
     size = number(
-        "reads", scale={"type": "sqrt", "domain": [0, 50], "range": [6, 50], "clamp": True}, legend=None
+        "reads",
+        scale={"type": "sqrt", "domain": [0, 50], "range": [4, 50], "clamp": True},
+        legend={
+            "title": "Reads",
+            "values": [2, 10, 50],
+            "symbolFillColor": VERMILION,
+            "symbolStrokeWidth": 0,
+        },
     )
-    lone = len(modelled["data"]["values"]) == 1  # a lone CpG makes neither an area nor a line
+    bars = of(BAND) | {"y": y | {"field": "low"}, "y2": {"field": "high"}}
+    dots = of(sample) | {"y": y, "size": size, "tooltip": tooltip("pos", "level", "reads")}
+    crowded = len(points) > len(band)  # with every sample
     layers = [
-        layer("rect", {"x": x, "x2": {"field": "end"}}, color=GREY, opacity=0.12, clip=True)
-        | {"data": spans},
-        layer("bar" if lone else "area", edges, opacity=0.4) | modelled,
-        layer("tick" if lone else "line", of(MEAN) | {"y": y | {"field": "mu"}}, strokeWidth=1.5) | modelled,
-        layer(
-            "circle",
-            of(sample) | {"y": y, "size": size, "tooltip": tooltip("pos", "level", "reads")},
-            opacity=0.85,
-        )
-        | {"data": data(points)},
+        *drawn(layer("rect", of(REGION) | {"x2": {"field": "end"}}, clip=True), spans),
+        *drawn(layer("bar", bars, orient="vertical", size=4), modelled),
+        *drawn(
+            layer(
+                "tick",
+                of(MEAN) | {"y": y | {"field": "mu"}},
+                orient="horizontal",
+                size=6,
+                thickness=2,
+                opacity=1,
+            ),
+            modelled,
+        ),
+        *drawn(layer("circle", dots, opacity=0.3 if crowded else 0.85), points),
     ]
     return {"title": title, "width": width, "height": 170, "layer": layers}
 
 
-def power_figure(result: Result) -> Spec:
+def power_figure(table: list[Row]) -> Spec:
     """Power by cohort size and depth, for each number of outliers inside or outside the fit."""
-    rows = result.table("power").to_pylist()
-    rows.sort(key=lambda row: (row["fit"] == "inside", row["outliers"]))
+    rows = sorted(map(dict, table), key=lambda row: (row["fit"] == "inside", row["outliers"]))
     for row in rows:
         count = OUTLIER_COUNTS.get(row["outliers"], f"{row['outliers']} alike")
         row["case"] = f"{count}, {row['fit']} the fit"

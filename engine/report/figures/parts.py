@@ -1,7 +1,7 @@
 """What the figures share: colours, the theme, and short ways to write Vega-Lite."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 Spec = dict[str, Any]
@@ -57,6 +57,11 @@ def _plain(value: object) -> object:
 
 def layer(mark: str, encoding: Spec, **style: object) -> Spec:
     return {"mark": {"type": mark, **style}, "encoding": encoding}
+
+
+def drawn(marks: Spec, rows: Sequence[Mapping[str, Any]]) -> list[Spec]:
+    """A layer with its own rows, or no layer without any: Vega would warn of it."""
+    return [marks | {"data": data(rows)}] if rows else []
 
 
 def number(field: str, title: str | None = None, **details: object) -> Spec:

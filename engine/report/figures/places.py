@@ -3,21 +3,27 @@
 import math
 
 import numpy as np
+import pyarrow.compute as pc
+
 from fastmotif.engine.cohort import load_range
 from fastmotif.engine.cohort.distribution import level_band, pmf
-
 from fastmotif.engine.errors import DataError, UsageError
 from fastmotif.engine.formats.names import chromosome_key
 from fastmotif.engine.formats.results import Result
 from fastmotif.engine.report.figures.cohorts import region_figure
 from fastmotif.engine.report.figures.parts import (
+    BLUE,
+    GREEN,
     INK,
-    PALETTE,
+    ORANGE,
+    PURPLE,
+    SKY,
     VERMILION,
     Row,
     Spec,
     category,
     data,
+    drawn,
     layer,
     number,
     share,
@@ -25,44 +31,48 @@ from fastmotif.engine.report.figures.parts import (
 )
 
 WIDTH = 420
-MOST_POINTS = 50_000  # in a range; past it they are a smear, and slow to draw
+LONGEST_RANGE = 2_000_000  # the counts of every sample are loaded
+MOST_SITES, MOST_POINTS = 1_000, 20_000  # in a range; more would be a smear
 MOST_SAMPLES_NAMED = 60
 DEEPEST_DRAWN = 500  # at greater depths, the expected counts look the same
-GROUP_COLOURS = [colour for colour in PALETTE if colour not in (VERMILION, INK)]
+GROUP_COLOURS = [BLUE, ORANGE, GREEN, PURPLE, SKY]  # vermilion is for the chosen sample
 
 
 def range_figure(
     result: Result, chrom: str, start: int, end: int, sample: str | None, width: int = 640
 ) -> Spec:
     """One sample, or all of them, against the band of the samples that it was compared with."""
-    loaded = load_range(result, chrom, start, end)
-    model = loaded.model if sample is None else loaded.model_for(sample)
-    counts = (
-        loaded.counts if sample is None else loaded.counts.filter(np.equal(loaded.counts["sample"], sample))
-    )
     place = f"{chrom}:{start:,}-{end:,}"
-    if len(counts) > MOST_POINTS:
-        raise UsageError(f"{place} has {len(counts):,} points to draw; give a shorter range, or a --sample")
+    if end - start > LONGEST_RANGE:
+        raise UsageError(f"{place} is too long to draw; give a range of up to {LONGEST_RANGE:,} bases")
+    loaded = load_range(result, chrom, start, end)
+    counts, model = loaded.counts, loaded.model
+    if sample is not None:
+        counts, model = counts.filter(pc.equal(counts["sample"], sample)), loaded.model_for(sample)
     if not len(counts):
-        raise DataError(
-            result.folder, f"{sample or 'the cohort'} has no reads of a CpG in {place}; give a wider range"
-        )
-    if len(set(model["pos"].to_pylist())) < len(model):
+        who = sample or "the cohort"
+        raise DataError(result.folder, f"{who} has no reads of a CpG in {place}; give a wider range")
+    if len(pc.unique(model["pos"])) < len(model):
         raise UsageError(f"{place} has a model for each group or sex; choose one with --sample")
+    sites, title = np.unique(counts["pos"]), {"text": place, "frame": "group"}
+    if (step := 1 + max(len(sites) // MOST_SITES, len(counts) // MOST_POINTS)) > 1:
+        counts, model = (table.filter(np.isin(table["pos"], sites[::step])) for table in (counts, model))
+        title["subtitle"] = f"One CpG in {step} is drawn"
     low, high = level_band(model["mu"].to_numpy(), model["sigma"].to_numpy())
     band = {
-        row["pos"]: {"pos": row["pos"], "mu": row["mu"], "low": below, "high": above, "depth": 0}
+        row["pos"]: {"mu": row["mu"], "low": below, "high": above}
         for row, below, above in zip(model.to_pylist(), low.tolist(), high.tolist(), strict=True)
     }
-    unmodelled = dict.fromkeys(("mu", "low", "high"))
-    profile = [*band.values(), *(band.get(row["pos"], unmodelled) | row for row in counts.to_pylist())]
+    profile = [row | band.get(row["pos"], dict.fromkeys(("mu", "low", "high"))) for row in counts.to_pylist()]
+    regions = result.table("regions")
     called = [
         row
-        for row in result.table("regions").to_pylist()
-        if row["sample"] == sample and chromosome_key(row["chrom"]) == chromosome_key(chrom)
-        if row["start"] <= end and row["end"] >= start
+        for row in regions.filter(pc.equal(regions["sample"], sample or "")).to_pylist()
+        if chromosome_key(row["chrom"]) == chromosome_key(chrom)
+        and row["start"] <= end
+        and row["end"] >= start
     ]
-    return region_figure(profile, chrom, sample or "samples", {"text": place}, called, width)
+    return region_figure(profile, chrom, sample or "samples", title, called, width)
 
 
 def site_figure(result: Result, chrom: str, position: int, sample: str | None) -> Spec:
@@ -96,7 +106,7 @@ def site_figure(result: Result, chrom: str, position: int, sample: str | None) -
         counts = [row for row in counts if row["peers"] == fits[0]["peers"] or row["sample"] == sample]
     groups = sorted({row["peers"] for row in fits + counts})
     colour = category(
-        "peers", scale={"domain": groups, "range": GROUP_COLOURS}, legend={"orient": "right"} if by else None
+        "peers", scale={"domain": groups, "range": GROUP_COLOURS}, legend={"symbolOpacity": 1} if by else None
     )
     depths = sorted(row["depth"] for row in counts if sample in (None, row["sample"]))
     depth = min(depths[len(depths) // 2], DEEPEST_DRAWN)
@@ -167,15 +177,19 @@ def _levels(counts: list[Row], sample: str | None, colour: Spec) -> Spec:
     place = {"x": _level_axis("level"), "y": y, "color": colour | chosen}
     size = {"condition": {"test": "datum.chosen", "value": 50}, "value": min(30, math.ceil(step**2 / 3))}
     label = {"y": y, "color": chosen | {"value": INK}}
-    labelled = {"transform": [{"filter": "datum.name != ''"}]}
+    labelled = [row for row in rows if row["name"]]
     layers = [
         layer(
             "rule", place | {"x": _level_axis("low"), "x2": {"field": "high"}}, strokeWidth=min(1.2, step / 2)
         ),
         layer("circle", place | {"size": size, "tooltip": tooltip("reads")}, opacity=1),
-        layer("text", label | {"x": {"value": -4}, "text": category("name")}, align="right") | labelled,
-        layer("text", label | {"x": {"value": WIDTH + 4}, "text": category("reads")}, align="left")
-        | labelled,
+        *drawn(
+            layer("text", label | {"x": {"value": -4}, "text": category("name")}, align="right"), labelled
+        ),
+        *drawn(
+            layer("text", label | {"x": {"value": WIDTH + 4}, "text": category("reads")}, align="left"),
+            labelled,
+        ),
     ]
     return {
         "width": WIDTH,

@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
+import pyarrow as pa
+
 from fastmotif.engine.formats.results import Result
 from fastmotif.engine.report.figures.cohorts import (
     calibration_figure,
@@ -15,6 +17,7 @@ from fastmotif.engine.report.html import Html, code, figure, figures, note, sect
 
 MOST_ROWS = 2_000  # a page stays quick; the tables beside it are whole
 MOST_NAMES_IN_A_CELL = 5
+STATUSES = ("outlying", "not tested", "normal")  # of a target, as they are listed
 Columns = dict[str, str | Callable[[Row], object]]
 
 
@@ -70,7 +73,7 @@ TARGETS: Columns = {
 }
 QUALITY: Columns = {
     "Sample": "sample",
-    "Flagged": "flagged",
+    "Flagged": lambda row: row["flagged"] or None,
     "Group": "group",
     "Sex": "sex",
     "Inferred sex": "inferred_sex",
@@ -88,8 +91,8 @@ ABOUT_REGIONS = (
     "within that sample: of its regions up to q = 0.05, about one in twenty is expected by chance. "
 )
 ABOUT_FIGURES = (
-    "Each point is one CpG of the sample, larger with more reads. The band holds the true level of 95% of "
-    "the cohort; a point with few reads can stray from it by chance. The region is shaded. "
+    "Each point is the sample's level at one CpG. The bar behind it holds the levels that 95% of the cohort "
+    "would show with many reads; a point with few reads can stray from it by chance. "
 )
 
 
@@ -117,7 +120,7 @@ def cohort_page(result: Result) -> Iterator[Html]:
             figures(_top_regions(result, regions.slice(0, MOST_ROWS).to_pylist())),
         )
     if result.has("targets"):
-        yield targets_section(result.table("targets").to_pylist(), {"Sample": "sample", **TARGETS})
+        yield targets_section(result.table("targets"), {"Sample": "sample", **TARGETS})
     if sites := result.table("top_sites").to_pylist():
         yield section(
             "Top sites",
@@ -184,18 +187,17 @@ def _top_regions(result: Result, regions: list[Row]) -> Iterator[Spec]:
         yield region_figure(profile, region["chrom"], region["sample"], region_title(region), [region])
 
 
-def targets_section(rows: list[Row], columns: Columns) -> Html:
-    order = ["outlying", "not tested", "normal"]
-    counts = Counter(row["status"] for row in rows)
-    shown = sorted(rows, key=lambda row: order.index(row["status"]))[:MOST_ROWS]
+def targets_section(targets: pa.Table, columns: Columns) -> Html:
+    import pyarrow.compute as pc  # slow to load, and seldom needed
+
+    parts = {status: targets.filter(pc.equal(targets["status"], status)) for status in STATUSES}
+    shown = pa.concat_tables(parts.values()).slice(0, MOST_ROWS).to_pylist()
+    tally = ", ".join(f"{len(part):,} {status}" for status, part in parts.items())
     return section(
         "Targets",
-        note(
-            ", ".join(f"{counts[status]:,} {status}" for status in order),
-            ". Not tested does not mean normal.",
-        ),
+        note(f"{tally}. Not tested does not mean normal."),
         table(shown, columns, choose="Sample" if "Sample" in columns else "Status"),
-        _rest(len(shown), len(rows), "the outlying ones first", "targets.tsv"),
+        _rest(len(shown), len(targets), "the outlying ones first", "targets.tsv"),
     )
 
 
@@ -209,4 +211,5 @@ def power_page(result: Result) -> Iterator[Html]:
         "Power": "power",
         "95% interval": lambda row: f"{row['power_low']:.3f} to {row['power_high']:.3f}",
     }
-    yield section("Power", figure(power_figure(result)), table(result.table("power").to_pylist(), columns))
+    rows = result.table("power").to_pylist()
+    yield section("Power", figure(power_figure(rows)), table(rows, columns))
