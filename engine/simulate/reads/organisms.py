@@ -96,8 +96,9 @@ def _random_enzyme(random: np.random.Generator) -> list[str]:
             block[random.integers(len(block))] = random.choice(list("RYSWKM"))
         return "".join(block)
 
-    while True:
-        shape = random.choice(["palindrome", "gapped", "block"])
+    shape = random.choice(["palindrome", "gapped", "block"])
+    base = "C" if shape != "gapped" and random.random() < 0.2 else "A"
+    while True:  # until each pattern has that base to modify
         if shape == "palindrome":
             half = letters(2, 3)
             patterns = [half + random.choice(["", "", "N", "W"]) + reverse_complement(half)]
@@ -106,7 +107,6 @@ def _random_enzyme(random: np.random.Generator) -> list[str]:
             patterns = [pattern, reverse_complement(pattern)]
         else:
             patterns = [letters(5, 6)]
-        base = "C" if shape != "gapped" and random.random() < 0.2 else "A"
         choices = [[i + 1 for i, letter in enumerate(p.split("NN")[0]) if letter == base] for p in patterns]
         if all(choices):
             return [f"{p}:{random.choice(places)}" for p, places in zip(patterns, choices, strict=True)]
