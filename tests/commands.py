@@ -3,8 +3,12 @@
 import contextlib
 import csv
 import io
+import re
+import shlex
 import sys
 from dataclasses import dataclass
+
+import typer
 
 from fastmotif.cli import main
 
@@ -43,3 +47,17 @@ def refuse(*arguments, code=1):
 def read_rows(path):
     with path.open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file, delimiter="\t"))
+
+
+def check_usage(line):
+    """Fail unless a `fastmotif ...` line names a real command, with options that it takes. Nothing is run."""
+    words = shlex.split(re.split(r"\s[|<>&#;]", line)[0])[1:]
+    command = typer.main.get_command(main.app)
+    while words and words[0] in getattr(command, "commands", {}):
+        command = command.commands[words.pop(0)]
+    known = {"--help", "-h"} | {
+        name for option in command.params for name in option.opts + option.secondary_opts
+    }
+    options = {word.partition("=")[0] for word in words if re.match(r"--?[a-z]", word)}
+    assert options <= known, line
+    assert not hasattr(command, "commands") or set(words) <= known, line

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from commands import succeed
+
 
 @pytest.fixture(scope="session")
 def public_data():
@@ -10,6 +12,14 @@ def public_data():
     if not os.environ.get("FASTMOTIF_DATA"):
         pytest.skip("FASTMOTIF_DATA is not set")
     return Path(os.environ["FASTMOTIF_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """What `fastmotif demo` writes: the folders reads, scan, counts and cohort. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("demo")
+    succeed("demo", "--out", folder)
+    return folder
 
 
 def pytest_addoption(parser):
