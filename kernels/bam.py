@@ -7,7 +7,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmotif.kernels.compile import I64, U8, inner, kernel
+from fastmotif.kernels.compile import I64, U8, U32, inner, kernel
 from fastmotif.kernels.machine import as_int
 
 # A track is one array of waits: the first is `ip` or `fi`, the second `ri`.
@@ -116,9 +116,14 @@ def _find_tags(data: U8, at: int, end: int, tags: I64) -> bool:
 
 
 @inner
+def cigar_of(data: U8, read: np.void) -> U32:
+    return data[read["cigar_at"] : read["cigar_at"] + 4 * read["operations"]].view(np.uint32)
+
+
+@inner
 def _measure_cigar(data: U8, read: np.void) -> tuple[int, int, int]:
     """Set the span. Gives the read bases used (-1 after an unknown operation), and both hard clips."""
-    cigar = data[read["cigar_at"] : read["cigar_at"] + 4 * read["operations"]].view(np.uint32)
+    cigar = cigar_of(data, read)
     used = span = claimed = unknown = 0
     for index in range(len(cigar)):
         kind, size = as_int(cigar[index] & 15), as_int(cigar[index] >> 4)
@@ -138,7 +143,7 @@ def _place_tracks(data: U8, read: np.void, tags: I64, left_clip: int, right_clip
     for track in range(TRACKS):
         waits, passes = (RI, RN) if track else (FI, FN) if tags[FI, AT] else (IP, NP)
         at, count, width = tags[waits, AT], tags[waits, COUNT], tags[waits, WIDTH]
-        if count == 0:
+        if count == 0 or read["length"] == 0:
             read["empty_tracks"] += at > 0
             continue
         if width > 2 or count not in (read["length"], read["length"] + left_clip + right_clip):

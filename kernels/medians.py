@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmotif.kernels.bam import TRACKS, USABLE, Reads
-from fastmotif.kernels.compile import F32, I32, I64, U8, U16, U32, inner, kernel
-from fastmotif.kernels.machine import as_int
-from fastmotif.kernels.reads import SLACK, match_columns, timed_minus, unpack_bases, unpack_waits
+from fastmotif.kernels.bam import INSERTION, TRACKS, USABLE, USES_REFERENCE, Reads, cigar_of
+from fastmotif.kernels.compile import F32, I64, U8, U16, U32, inner, kernel
+from fastmotif.kernels.machine import RUN, as_int
+from fastmotif.kernels.reads import along_reference, match_columns, timed_minus, unpack_bases, unpack_waits
 
 CLEAN_AHEAD, CLEAN_BEHIND = 7, 2  # an error spoils the 7 columns sequenced before it, and the 2 after
 MASKED = 0xFFFF
@@ -69,24 +69,33 @@ def _median_frames(frames: U16) -> float:
 
 
 @inner
-def _keep_clean(waits: F32, source: I32, minus: bool, frames: U16) -> None:
-    """Frames by position, MASKED unless the columns around are matches without an insertion between."""
-    span = len(frames)
+def _clean_columns(cigar: U32, matched: U8, span: int, minus: bool) -> U8:
+    """1 where the columns around are matches, with no insertion between. A read's ends are no error."""
     left, right = (CLEAN_BEHIND, CLEAN_AHEAD) if minus else (CLEAN_AHEAD, CLEAN_BEHIND)
-    joined = np.ones(left + span + right, np.uint8)  # each column with the next; the read's ends are no error
-    inside, following = joined[left:], source[1:]
+    joined = np.ones(left + span + right, np.uint8)  # each column with the next
+    inside, following, clean = joined[left:], matched[1:], matched[:span].copy()
     for j in range(span - 1):
-        inside[j] = following[j] == source[j] + 1
-    step, flip = (1, 0) if minus else (-1, len(waits) - 1)
-    clean = np.ones(span, np.uint8)
+        inside[j] = matched[j] & following[j]
+    column = left - 1
+    for index in range(len(cigar)):
+        kind = as_int(cigar[index] & 15)
+        joined[np.uint64(column)] &= kind != INSERTION
+        column += as_int(cigar[index] >> 4) * (USES_REFERENCE >> kind & 1)
     for offset in range(left + right):
         shifted = joined[offset:]
         for j in range(span):
             clean[j] &= shifted[j]
-    for j in range(span):
-        wait = waits[np.uint32(flip + step * max(source[j], 0))]
-        kept = (clean[j] > 0) & (source[j] >= 0) & (wait >= 0)
-        frames[j] = min(as_int(wait), MASKED - 1) if kept else MASKED
+    return clean
+
+
+@inner
+def _keep_clean(cigar: U32, waits: F32, clean: U8, frames: U16) -> None:
+    own, placed = np.empty(len(waits) + RUN, np.uint16), np.empty(len(frames) + RUN, np.uint16)
+    for j in range(len(waits)):
+        own[j] = np.int32(min(waits[j], np.float32(MASKED - 1)))  # NO_WAIT becomes MASKED
+    along_reference(cigar, own, placed)
+    for j in range(len(frames)):
+        frames[j] = placed[j] | np.uint16(clean[j] - np.uint16(1))
 
 
 @kernel
@@ -99,16 +108,15 @@ def clean_frames(
         read, start = reads[index], starts[index]
         if read["state"] != USABLE:
             continue
-        length, span = read["length"], read["span"]
-        bases, source = np.empty(length + 1, np.uint8), np.empty(span + SLACK, np.int32)
-        waits = np.empty(length, np.float32)
-        unpack_bases(data, read, bases)
+        cigar, span = cigar_of(data, read), read["span"]
         reference = genome[start : start + span]
-        agreement[index, 0], agreement[index, 1] = match_columns(data, read, bases, reference, source)
+        matched, agreement[index, 0], agreement[index, 1] = match_columns(
+            cigar, unpack_bases(data, read), reference
+        )
         for track in range(TRACKS):
             if read["waits_at"][track]:
-                unpack_waits(data, read, track, waits)
-                _keep_clean(waits, source, timed_minus(read, track), frames[at : at + span])
+                clean = _clean_columns(cigar, matched, span, timed_minus(read, track))
+                _keep_clean(cigar, unpack_waits(data, read, track), clean, frames[at : at + span])
                 stretch = stretches[count]
                 stretch["start"], stretch["end"], stretch["at"] = start, start + span, at
                 stretch["minus"] = timed_minus(read, track)

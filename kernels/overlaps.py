@@ -35,19 +35,16 @@ class ReadPool(NamedTuple):
 def unpack_reads(data: U8, reads: Reads, pool: ReadPool) -> None:
     for index in range(len(reads)):
         read, start, length = reads[index], pool.bounds[index], reads[index]["length"]
-        bases, waits = np.empty(length + 1, np.uint8), np.empty(length, np.float32)
-        levels = np.empty(length, np.uint8)
-        unpack_bases(data, read, bases)
+        bases = unpack_bases(data, read)
         for j in range(length):
             pool.bases[start + j] = min(bases[j], UNKNOWN)
         for track in range(TRACKS):
             if read["waits_at"][track]:
                 minus = as_int(timed_minus(read, track))
-                unpack_waits(data, read, track, waits)
-                log_levels(waits, read["passes"][track], levels)
+                levels = log_levels(unpack_waits(data, read, track), read["passes"][track])
                 pool.passes[minus, index] = read["passes"][track]
                 for j in range(length):
-                    pool.levels[minus, start + j] = levels[j if minus else length - 1 - j]
+                    pool.levels[minus, start + j] = levels[j]
 
 
 @inner

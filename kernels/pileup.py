@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmotif.kernels.bam import TRACKS, USABLE, Reads
+from fastmotif.kernels.bam import TRACKS, USABLE, Reads, cigar_of
 from fastmotif.kernels.compile import F32, I32, I64, U8, U64, inner, kernel
-from fastmotif.kernels.machine import acquire, as_int, float_bits, release
-from fastmotif.kernels.reads import SLACK, match_columns, timed_minus, unpack_bases, unpack_waits
+from fastmotif.kernels.machine import RUN, acquire, as_int, float_bits, release
+from fastmotif.kernels.reads import along_reference, match_columns, timed_minus, unpack_bases, unpack_waits
 
 FIELD_BITS = 21
 GUARD_BIT = FIELD_BITS - 1
@@ -48,23 +48,28 @@ class Tally(NamedTuple):
 
 
 @inner
-def log_levels(waits: F32, passes: int, levels: U8) -> None:
-    """Centred levels of one track. The bits of a float are a log that is close enough, and vectorises."""
-    total = count = 0
+def log_levels(waits: F32, passes: int) -> U8:
+    """Centred levels of one track, and a spare RUN. `waits` is used up.
+
+    The bits of a float are a log that is close enough, and vectorises.
+    """
+    total = missing = 0
     for index in range(len(waits)):
-        total += float_bits(waits[index] + np.float32(1)) if waits[index] >= 0 else 0
-        count += waits[index] >= 0
-    typical = max(np.exp((total / max(count, 1) - BITS_OF_ONE) * LOG_PER_BIT) - 0.5, 0.5)
+        total += float_bits(waits[index] + np.float32(1))  # nothing, for NO_WAIT
+        missing += waits[index] < 0
+    count = max(len(waits) - missing, 1)
+    typical = max(np.exp((total / count - BITS_OF_ONE) * LOG_PER_BIT) - 0.5, 0.5)
     padding = np.float32(max(typical * SINGLE_PASS_PADDING / passes, 0.5))
-    longest = np.float32(typical * LONGEST_WAIT)
-    total = 0
+    longest, total = np.float32(typical * LONGEST_WAIT), 0
     for index in range(len(waits)):
-        total += float_bits(min(waits[index], longest) + padding) if waits[index] >= 0 else 0
-    mean, scale = np.float32(total / max(count, 1)), np.float32(LOG_PER_BIT * BYTE_STEPS)
+        waits[index] = min(waits[index], longest) + padding if waits[index] >= 0 else np.float32(0)
+        total += float_bits(waits[index])
+    scale = np.float32(LOG_PER_BIT * BYTE_STEPS)
+    shift, levels = np.float32(BYTE_ZERO + 0.5 - total / count * scale), np.empty(len(waits) + RUN, np.uint8)
     for index in range(len(waits)):
-        bits = np.float32(float_bits(min(waits[index], longest) + padding))
-        level = min(max((bits - mean) * scale + np.float32(BYTE_ZERO + 0.5), np.float32(1)), np.float32(255))
-        levels[index] = np.uint8(np.int32(level)) if waits[index] >= 0 else np.uint8(0)
+        level = np.int32(np.float32(float_bits(waits[index])) * scale + shift)
+        levels[index] = np.minimum(np.maximum(level, np.int32(0)), np.int32(255))
+    return levels
 
 
 @inner
@@ -95,15 +100,6 @@ def add_levels(tally: Tally, start: int, levels: U8, minus: bool, passes: int) -
         release(tally.locks, stripe)
 
 
-@inner
-def _place_levels(levels: U8, source: I32, minus: bool, placed: U8) -> None:
-    """Levels by position. A match beside an error counts too: modified bases attract errors."""
-    step, flip = (1, 0) if minus else (-1, len(levels) - 1)
-    for j in range(len(placed)):
-        level = levels[np.uint32(flip + step * max(source[j], 0))]
-        placed[j] = level if source[j] >= 0 else 0
-
-
 @kernel
 def pile_reads(data: U8, reads: Reads, starts: I64, tally: Tally, agreement: I64) -> None:
     """Add the usable reads, which begin at `starts`. `agreement` gets their matches and mismatches."""
@@ -111,20 +107,23 @@ def pile_reads(data: U8, reads: Reads, starts: I64, tally: Tally, agreement: I64
         read, start = reads[index], starts[index]
         if read["state"] != USABLE:
             continue
-        length, span = read["length"], read["span"]
-        bases, source = np.empty(length + 1, np.uint8), np.empty(span + SLACK, np.int32)
-        waits, levels = np.empty(length, np.float32), np.empty(length, np.uint8)
-        placed = np.empty(span, np.uint8)
-        unpack_bases(data, read, bases)
-        reference = tally.genome[start : start + span]
-        agreement[index, 0], agreement[index, 1] = match_columns(data, read, bases, reference, source)
+        cigar, reference = cigar_of(data, read), tally.genome[start : start + read["span"]]
+        matched, agreement[index, 0], agreement[index, 1] = match_columns(
+            cigar, unpack_bases(data, read), reference
+        )
+        placed = np.empty(len(matched), np.uint8)
         for track in range(TRACKS):
             if read["waits_at"][track]:
-                minus, passes = timed_minus(read, track), read["passes"][track]
-                unpack_waits(data, read, track, waits)
-                log_levels(waits, passes, levels)
-                _place_levels(levels, source, minus, placed)
-                add_levels(tally, start, placed, minus, passes)
+                along_reference(
+                    cigar, log_levels(unpack_waits(data, read, track), read["passes"][track]), placed
+                )
+                for j in range(len(reference)):
+                    placed[j] *= matched[
+                        j
+                    ]  # a match beside an error counts too: modified bases attract errors
+                add_levels(
+                    tally, start, placed[: len(reference)], timed_minus(read, track), read["passes"][track]
+                )
 
 
 @kernel

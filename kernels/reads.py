@@ -1,26 +1,28 @@
-"""Unpack one read: its bases, its waits, and which of its bases lies on each reference position."""
+"""Unpack one read, and lay its bases and waits out along the reference."""
 
 import numpy as np
 
 from fastmotif.kernels.bam import PAIRS_BASES, USES_READ, USES_REFERENCE
-from fastmotif.kernels.compile import F32, I32, U8, inner
-from fastmotif.kernels.machine import as_int
+from fastmotif.kernels.compile import F32, U8, U16, U32, inner
+from fastmotif.kernels.machine import RUN, as_int, copy_run
 
 UNKNOWN_BASE = 255  # equal to no base of a genome, not even to its N
 _BASE_CODES = np.full(16, UNKNOWN_BASE, np.uint16)
 _BASE_CODES[[1, 2, 4, 8]] = 0, 1, 2, 3
 BASE_PAIRS = (_BASE_CODES[:, None] | _BASE_CODES[None, :] << 8).ravel()  # the two bases in a byte of SEQ
 NO_WAIT = -1.0
-UNMATCHED = -2  # next to no index
-SLACK = 32  # spare room after a read's buffers, so that short operations are written without a loop
 
 
 @inner
-def unpack_bases(data: U8, read: np.void, bases: U8) -> None:
+def unpack_bases(data: U8, read: np.void) -> U8:
+    """The base codes of SEQ, and then a RUN of unknown ones."""
     packed = data[read["bases_at"] : read["bases_at"] + (read["length"] + 1) // 2]
+    bases = np.empty(read["length"] + RUN, np.uint8)
     pairs = bases[: 2 * len(packed)].view(np.uint16)
     for index in range(len(packed)):
         pairs[index] = BASE_PAIRS[packed[index]]
+    bases[read["length"] :] = UNKNOWN_BASE
+    return bases
 
 
 @inner
@@ -30,51 +32,64 @@ def timed_minus(read: np.void, track: int) -> bool:
 
 
 @inner
-def unpack_waits(data: U8, read: np.void, track: int, waits: F32) -> None:
-    """Frames before each base, in sequencing order."""
-    at, length = read["waits_at"][track], len(waits)
+def _frames_of(code: np.float32) -> np.float32:
+    """PacBio's codec: steps of 1, 2, 4 and 8 frames, 64 of each."""
+    zero = np.float32(0)
+    coarser = max(code - np.float32(128), zero) + max(code + code - np.float32(384), zero)
+    return code + max(code - np.float32(64), zero) + coarser + coarser
+
+
+@inner
+def unpack_waits(data: U8, read: np.void, track: int) -> F32:
+    """Frames before each base of SEQ."""
+    at, length, along = read["waits_at"][track], read["length"], timed_minus(read, track)
+    waits, last = np.empty(length, np.float32), np.uint64(length - 1)
     if read["wait_bytes"][track] == 2:
         frames = data[at : at + 2 * length].view(np.uint16)
         for index in range(length):
-            waits[index] = frames[index]
-    else:
-        codes = data[at : at + length]
+            waits[index] = frames[np.uint64(index) if along else last - np.uint64(index)]
+    elif along:
         for index in range(length):
-            code, zero = np.float32(codes[index]), np.float32(0)
-            coarser = max(code - np.float32(128), zero) + max(code + code - np.float32(384), zero)
-            waits[index] = code + max(code - np.float32(64), zero) + coarser + coarser
+            waits[index] = _frames_of(np.float32(data[np.uint64(at + index)]))
+    else:
+        for index in range(length):
+            waits[index] = _frames_of(np.float32(data[np.uint64(at + length - 1 - index)]))
     if read["passes"][track] > 1:  # a consensus has zeros where no pass reached
         for index, step in ((0, 1), (length - 1, -1)):
             while 0 <= index < length and waits[index] == 0:
                 waits[index] = NO_WAIT
                 index += step
+    return waits
 
 
 @inner
-def match_columns(data: U8, read: np.void, bases: U8, reference: U8, source: I32) -> tuple[int, int]:
-    """Set `source[j]` to the index of the read base that matches `reference[j]`, or UNMATCHED.
+def along_reference(cigar: U32, values: U8 | U16, placed: U8 | U16) -> None:
+    """Lay out a read's values by position. A deleted position gets what follows the read in `values`.
 
-    Gives the number of matches and of mismatches. An unknown base on either side is neither.
+    Both arrays end in a spare RUN. Each operation copies a whole one, whatever its kind and size, and the
+    next overwrites the excess: errors come too often and too randomly for a branch.
     """
-    cigar = data[read["cigar_at"] : read["cigar_at"] + 4 * read["operations"]].view(np.uint32)
-    in_read, column = np.int32(0), np.uint64(0)
-    for operation in cigar:
-        kind, size = as_int(operation & 15), as_int(operation >> 4)
-        paired, covered = np.int32(PAIRS_BASES >> kind & 1), size * (USES_REFERENCE >> kind & 1)
-        first = in_read if paired else np.int32(UNMATCHED)
-        for step in range(SLACK):
-            source[column + np.uint64(step)] = first + np.int32(step) * paired
-        for step in range(SLACK, covered):
-            source[column + np.uint64(step)] = first + np.int32(step) * paired
-        in_read += np.int32(size * (USES_READ >> kind & 1))
-        column += np.uint64(covered)
-    matches = compared = 0
+    at = column = 0
+    for index in range(len(cigar)):
+        kind, size = as_int(cigar[index] & 15), as_int(cigar[index] >> 4)
+        paired, covered = PAIRS_BASES >> kind & 1, size * (USES_REFERENCE >> kind & 1)
+        source = at * paired + (len(values) - RUN) * (1 - paired)
+        copy_run(values, source, placed, column)
+        for done in range(RUN, covered, RUN):
+            copy_run(values, source + done * paired, placed, column + done)
+        at, column = at + size * (USES_READ >> kind & 1), column + covered
+
+
+@inner
+def match_columns(cigar: U32, bases: U8, reference: U8) -> tuple[U8, int, int]:
+    """1 where the read matches the reference; then the numbers of matches and of mismatches.
+
+    An unknown base on either side is neither.
+    """
+    matched, matches, compared = np.empty(len(reference) + RUN, np.uint8), np.int32(0), np.int32(0)
+    along_reference(cigar, bases, matched)
     for j in range(len(reference)):
-        index = source[j]
-        base = bases[np.uint32(max(index, 0))]
-        known = (index >= 0) & (base | reference[j] < 4)
-        same = known & (base == reference[j])
-        source[j] = index if same else UNMATCHED
-        matches += same
-        compared += known
-    return matches, compared - matches
+        compared = np.int32(compared + (matched[j] | reference[j] < 4))
+        matched[j] = matched[j] == reference[j]
+        matches = np.int32(matches + matched[j])
+    return matched, as_int(matches), as_int(compared - matches)

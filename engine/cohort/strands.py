@@ -15,7 +15,7 @@ from fastmotif.engine.cohort.ingest import Reading, Stored, write_sample
 from fastmotif.engine.cohort.model import SavedModel
 from fastmotif.engine.cohort.store import Store, Window, cut, map_bytes, take_rows
 from fastmotif.engine.errors import DataError
-from fastmotif.engine.formats.fasta import _records as fasta_records
+from fastmotif.engine.formats.fasta import fasta_records as fasta_records
 from fastmotif.engine.workers import Workers
 from fastmotif.kernels.compile import I64, Bools
 from fastmotif.kernels.counts import TILE, TILE_BITS, Rows

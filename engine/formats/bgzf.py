@@ -1,83 +1,83 @@
-"""Inflate a BGZF stream on threads."""
+"""Read and inflate a BGZF stream on threads."""
 
-import struct
+import ctypes
+import os
 from collections.abc import Iterator
 from functools import partial
+from importlib import import_module
+from itertools import pairwise
 from typing import IO
 
-import deflate
 import numpy as np
 
 from fastmotif.engine.errors import DataError
 from fastmotif.engine.progress import Progress
 from fastmotif.engine.workers import Workers
-from fastmotif.kernels.compile import U8
+from fastmotif.kernels.bgzf import FOOTER_BYTES, HEADER_BYTES, LARGEST_BLOCK, find_blocks, inflate_blocks
+from fastmotif.kernels.compile import I64, U8
 
-TASK_BYTES = 1 << 21  # once inflated
-HEADROOM = 1 << 18  # free bytes ahead of each piece, for the start of a record that spans two
-LARGEST_BLOCK = 1 << 16
 READ_BYTES = 1 << 20
-MAGIC = b"\x1f\x8b\x08\x04"
-BLOCK_HEADER = struct.Struct("<4s8x2s2xH")  # magic, the name of the size field, the size less one
-INFLATED_SIZE = struct.Struct("<I")
+MOST_INFLATED = 1 << 22  # in one task
+HEADROOM = 1 << 18  # free bytes ahead of each piece, for the start of a record that spans two
 CURE = "copy the file again, or make it anew"
+
+# The `deflate` package carries libdeflate. Called from a kernel, it needs neither the GIL nor a copy.
+LIBDEFLATE = ctypes.CDLL(import_module("deflate._deflate").__file__)
+LIBDEFLATE.libdeflate_alloc_decompressor.restype = ctypes.c_ssize_t
+LIBDEFLATE.libdeflate_free_decompressor.argtypes = [ctypes.c_ssize_t]
+GUNZIP = ctypes.cast(LIBDEFLATE.libdeflate_gzip_decompress, ctypes.c_void_p).value or 0
 
 
 def inflate(file: IO[bytes], name: object, workers: Workers, progress: Progress) -> Iterator[U8]:
     """The stream's contents in order. Each piece begins with HEADROOM unused bytes."""
-    return workers.map(partial(_inflate_blocks, name), _batches(file, name, progress))
+    return workers.map(partial(_inflate, name), _batches(_chunks(file, workers), name, progress))
 
 
-def _batches(file: IO[bytes], name: object, progress: Progress) -> Iterator[tuple[list[memoryview], int]]:
-    blocks: list[memoryview] = []
-    total, inflated = 0, -1
-    for block in _blocks(file, name, progress):
-        (inflated,) = INFLATED_SIZE.unpack_from(block, len(block) - 4)
-        if inflated > LARGEST_BLOCK:
+def _chunks(file: IO[bytes], workers: Workers) -> Iterator[U8]:
+    """The raw bytes, each chunk after room for a block. A file is read on the workers, and a pipe in turn."""
+
+    def read(offset: int | None) -> U8:
+        chunk = np.empty(LARGEST_BLOCK + READ_BYTES, np.uint8)
+        room = chunk[LARGEST_BLOCK:].data
+        size = file.readinto(room) if offset is None else os.preadv(file.fileno(), [room], offset)  # type: ignore[attr-defined]
+        return chunk[: LARGEST_BLOCK + size]
+
+    if file.seekable():
+        yield from workers.map(read, range(0, os.fstat(file.fileno()).st_size, READ_BYTES))
+    else:
+        while len(chunk := read(None)) > LARGEST_BLOCK:
+            yield chunk
+
+
+def _batches(chunks: Iterator[U8], name: object, progress: Progress) -> Iterator[tuple[U8, I64]]:
+    rest, last_size, started = np.empty(0, np.uint8), 0, False
+    bounds = np.empty(((LARGEST_BLOCK + READ_BYTES) // (HEADER_BYTES + FOOTER_BYTES) + 1, 2), np.int64)
+    for chunk in chunks:
+        progress.advance(len(chunk) - LARGEST_BLOCK)
+        data = chunk[LARGEST_BLOCK - len(rest) :]
+        data[: len(rest)] = rest
+        if (count := find_blocks(data, bounds)) < 0:
+            if started or find_blocks(data[:HEADER_BYTES], bounds) == 0:
+                raise DataError(name, f"a compressed block is damaged; {CURE}")
+            raise DataError(name, "not a BAM file; give reads as BAM, CRAM or SAM, or a file of site calls")
+        rest, started = data[bounds[count, 0] :], True
+        cuts = np.searchsorted(bounds[:count, 1], range(0, bounds[count, 1] + 1, MOST_INFLATED)).tolist()
+        for first, last in pairwise([*cuts, count]):
+            if first < last:
+                last_size = bounds[last, 1] - bounds[last - 1, 1]
+                yield data, bounds[first : last + 1].copy()
+    if len(rest) or last_size:  # a whole file ends with an empty block
+        raise DataError(name, f"the file is cut short; {CURE}")
+
+
+def _inflate(name: object, batch: tuple[U8, I64]) -> U8:
+    data, bounds = batch
+    piece = np.empty(HEADROOM + bounds[-1, 1] - bounds[0, 1], np.uint8)
+    if not (state := LIBDEFLATE.libdeflate_alloc_decompressor()):
+        raise MemoryError
+    try:
+        if not inflate_blocks(GUNZIP, state, data, bounds, piece[HEADROOM:]):
             raise DataError(name, f"a compressed block is damaged; {CURE}")
-        blocks.append(block)
-        total += inflated
-        if total >= TASK_BYTES or len(blocks) >= TASK_BYTES // 1024:
-            yield blocks, total
-            blocks, total = [], 0
-    if inflated > 0:  # a whole file ends with an empty block
-        raise DataError(name, f"the file is cut short; {CURE}")
-    yield blocks, total
-
-
-def _blocks(file: IO[bytes], name: object, progress: Progress) -> Iterator[memoryview]:
-    started = False
-    while data := file.read(READ_BYTES):
-        view, at = memoryview(data), 0
-        while at < len(view):
-            if at + BLOCK_HEADER.size > len(view):
-                view, at = _completed(file, name, view[at:], BLOCK_HEADER.size), 0
-            magic, field, size = BLOCK_HEADER.unpack_from(view, at)
-            if magic != MAGIC or field != b"BC" or size < BLOCK_HEADER.size:
-                problem = f"a compressed block is damaged; {CURE}" if started else "not a BAM file; give BAM"
-                raise DataError(name, problem)
-            if at + size >= len(view):
-                view, at = _completed(file, name, view[at:], size + 1), 0
-            yield view[at : at + size + 1]
-            started, at = True, at + size + 1
-        progress.advance(len(data))
-
-
-def _completed(file: IO[bytes], name: object, start: memoryview, size: int) -> memoryview:
-    whole = bytes(start) + file.read(size - len(start))
-    if len(whole) < size:
-        raise DataError(name, f"the file is cut short; {CURE}")
-    return memoryview(whole)
-
-
-def _inflate_blocks(name: object, batch: tuple[list[memoryview], int]) -> U8:
-    blocks, total = batch
-    piece, at = np.empty(HEADROOM + total, np.uint8), HEADROOM
-    for block in blocks:
-        try:
-            data = deflate.gzip_decompress(block)  # checks the size and the CRC
-        except deflate.DeflateError as error:
-            raise DataError(name, f"a compressed block is damaged; {CURE}") from error
-        piece.data[at : at + len(data)] = data
-        at += len(data)
-    return piece[:at]
+    finally:
+        LIBDEFLATE.libdeflate_free_decompressor(state)
+    return piece

@@ -56,7 +56,7 @@ class Genome:
         return self.index.get(name.partition(" ")[0], -1)
 
 
-def _records(path: Path) -> Iterator[tuple[str, bytes]]:
+def fasta_records(path: Path) -> Iterator[tuple[str, bytes]]:
     path.open("rb").close()  # pysam would word a missing file less well
     try:
         with pysam.FastxFile(str(path)) as records:
@@ -69,7 +69,7 @@ def _records(path: Path) -> Iterator[tuple[str, bytes]]:
 def read_genome(path: Path) -> Genome:
     """Read FASTA, plain or gzipped, in either case."""
     names, starts, lengths, codes = [], [], [], bytearray(b"N" * GAP)
-    for name, letters in _records(path):
+    for name, letters in fasta_records(path):
         letters = letters.translate(None, b" \t\r")
         if letters and not letters.replace(b"-", b"N").isalpha():
             raise DataError(path, f"contig {name} holds more than letters; give the reference as FASTA")

@@ -14,7 +14,7 @@ from fastmotif.kernels.compile import I64, U8
 from fastmotif.kernels.pileup import SITE, STRIPE, Sites, Tally, finish_cells, pile_reads
 
 # Footprints need the G and T of each position too. This many positions are plenty for a figure.
-FOOTPRINT_POSITIONS = 1 << 21
+FOOTPRINT_POSITIONS = 1 << 20
 TASK_POSITIONS = 1 << 20
 
 Signal = Literal["waits", "ipd_ratio", "modified_share"]

@@ -7,7 +7,6 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import digamma, gammaincc, polygamma
 
 from fastmotif.engine.errors import UsageError
 from fastmotif.engine.motifs.kmers import KmerTable
@@ -38,6 +37,8 @@ class Call(NamedTuple):
 
 def fit_gamma(values: F64) -> tuple[float, float]:
     """Shape and scale by maximum likelihood, with the location at 0."""
+    from scipy.special import digamma, polygamma
+
     gap = max(math.log(values.mean()) - np.log(values).mean(), 1e-9)
     shape = 0.5 / gap  # below the root, from where Newton's steps rise steadily
     for _ in range(30):
@@ -46,6 +47,8 @@ def fit_gamma(values: F64) -> tuple[float, float]:
 
 
 def _passing(table: KmerTable, llrs: F64, threshold: float) -> Iterator[Call]:
+    from scipy.special import gammaincc  # slow to load, and only this method needs it
+
     for k in table.lengths:
         own = table.part(llrs, k)
         positive = own[own > 0]
