@@ -45,7 +45,11 @@ def race(benchmark, record):
             "Beside a peer" if once else "Beside the floor",
             seconds=f"{best.seconds:.3g}",
             **{"CPU seconds": f"{best.cpu_seconds:.3g}", "beside": floor.name},
-            **{"its seconds": f"{floors_best.seconds:.3g}", "ratio": f"{ratio:.3g}"},
+            **{
+                "its seconds": f"{floors_best.seconds:.3g}",
+                "its CPU seconds": f"{floors_best.cpu_seconds:.3g}",
+                "ratio": f"{ratio:.3g}",
+            },
             **{"peak MB": f"{best.peak_mb:.0f}" if best.peak_mb else ""},
         )
         return best

@@ -150,7 +150,9 @@ def site_calls(kind):
         ]
         with gzip.open(folder / "calls.gz", "wb", compresslevel=6) as file:
             file.write(f"{','.join(columns)}\n".encode() if titled else b"")
-            options = pyarrow.csv.WriteOptions(False, delimiter="," if titled else "\t", quoting_style="none")
+            options = pyarrow.csv.WriteOptions(
+                include_header=False, delimiter="," if titled else "\t", quoting_style="none"
+            )
             pyarrow.csv.write_csv(pa.table(arrays, list(map(str, range(len(arrays))))), file, options)
 
     return cached(f"calls {kind}", make) / "calls.gz"

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from fastmotif.engine.errors import DataError
 from fastmotif.engine.formats.delimited import open_table
-from fastmotif.engine.formats.text import read_lines, shown
+from fastmotif.engine.formats.text import read_lines, read_raw_lines, shown
 from fastmotif.kernels.fields import LARGEST_WHOLE, WHOLE, WORD
 
 SCHEMA = pa.schema(
@@ -47,8 +47,12 @@ BUILDS = {
 }
 _STATED_BUILD = re.compile(r"genome-build +(?:(?:NCBI|UCSC|Ensembl) +)?(\S+)|\bdb=\"?(\w+)")
 _MENTIONED_BUILD = re.compile(r"(?<![a-z])(GRC[hm]\d\d|hg(?:18|19|38)|mm(?:9|10|39))(?!\d)")
-_is_gff = re.compile(r"([^\t]*\t){3}\d+\t\d+\t[^\t]*\t[-+.?]\t[012.](\t|$)").match
-_attributes = re.compile(r'(\w+)(?:=([^;]*)| +"([^"]*)"| +([^;]*))').findall
+_gff_row = re.compile(
+    r"([^\t]+)\t[^\t]*\t([^\t]*)\t(?P<start>\d{1,19})\t(?P<end>\d{1,19})\t[^\t]*\t([-+.?])\t[012.](?:\t|$)"
+).match
+_attributes = re.compile(
+    f'; *({"|".join(NAME_KEYS)}|Parent|transcript_id)(?:=| +)(?:"([^"]*)"|([^;]*))'
+).findall
 
 
 class Features(NamedTuple):
@@ -81,7 +85,7 @@ def read_features(path: Path, *, named: bool = True) -> Features:
     """Read GTF, GFF3 or BED, told apart by their columns. Without `named`, a long BED file reads faster."""
     head = [line for _, line in islice(read_lines(path), 200)]
     remarks = "\n".join(line for line in head if line.startswith(("#", "track")))
-    if "##gff-version" in remarks or any(map(_is_gff, head)):
+    if "##gff-version" in remarks or any(map(_gff_row, head)):
         columns = list(zip(*_read_gff(path), strict=True))
         table = pa.table(columns, schema=SCHEMA) if columns else SCHEMA.empty_table()
     else:
@@ -133,25 +137,29 @@ def _read_bed(path: Path, named: bool) -> Iterator[pa.RecordBatch]:
 
 def _gff_rows(path: Path) -> Iterator[tuple[_Feature, dict[str, str]]]:
     """Rows with their attributes, less the exons that are plainly inside a row already given."""
-    whole = "\0"  # how the attributes of the last gene or transcript's parts name it, in a GTF
-    for number, line in read_lines(path):
+    parts = {kind.encode() for kind in GENE_PARTS}
+    transcript = b"\0"  # how the parts of the last transcript name it, in a GTF
+    for number, raw in read_raw_lines(path):
+        # Nine rows in ten end here, so this comes first and does least.
+        first = raw.split(b"\t", 3)
+        if len(first) == 4 and first[2] in parts and (transcript in raw or b"Parent=" in raw):
+            continue
+        line = raw.decode(errors="replace").strip()
         if line.startswith(("##FASTA", ">")):
             return
-        if line.startswith(("#", "track", "browser")):
+        if not line or line.startswith(("#", "track", "browser")):
             continue
-        fields = line.split("\t")
-        if len(fields) > 8 and fields[2] in GENE_PARTS and (whole in fields[8] or "Parent=" in fields[8]):
-            continue
-        if not _is_gff(line) or not 0 < float(fields[3]) <= float(fields[4]) <= LARGEST_WHOLE:
+        row = _gff_row(line)
+        if not row or not 0 < int(row["start"]) <= int(row["end"]) <= LARGEST_WHOLE:
             problem = "is not a feature; GTF and GFF3 have nine columns split by tabs, with start before end"
             raise DataError(path, f"line {number}, {shown(line)}, {problem}")
-        pairs = _attributes(fields[8]) if len(fields) > 8 else []
-        attributes = {key: unquote(encoded) or quoted or bare for key, encoded, quoted, bare in pairs}
-        if fields[2] == "transcript" and "transcript_id" in attributes:
-            whole = f'transcript_id "{attributes["transcript_id"]}"'
-        name = next((attributes[key] for key in NAME_KEYS if attributes.get(key)), "")
-        strand = fields[6].replace("?", ".")
-        yield _Feature(fields[0], int(fields[3]), int(fields[4]), strand, fields[2], name), attributes
+        chrom, kind, start, end, strand = row.groups()
+        pairs = _attributes(f";{line[row.end() :]}")
+        attributes = {key: quoted or unquote(bare) for key, quoted, bare in pairs}
+        if kind == "transcript" and "transcript_id" in attributes:
+            transcript = f'transcript_id "{attributes["transcript_id"]}"'.encode()
+        name = next(filter(None, map(attributes.get, NAME_KEYS)), "")
+        yield _Feature(chrom, int(start), int(end), strand.replace("?", "."), kind, name), attributes
 
 
 def _read_gff(path: Path) -> list[_Feature]:
@@ -170,15 +178,18 @@ def _read_gff(path: Path) -> list[_Feature]:
                 feature.chrom,
                 attributes.get("ID") or attributes.get("transcript_id") or gene or str(feature),
             )
-            before, _ = transcripts.get(key, (feature, gene))
-            start, end = min(before.start, feature.start), max(before.end, feature.end)
-            transcripts[key] = before._replace(start=start, end=end), gene
+            if key in transcripts:
+                before = transcripts[key][0]
+                feature = before._replace(
+                    start=min(before.start, feature.start), end=max(before.end, feature.end)
+                )
+            transcripts[key] = feature, gene
         elif kind not in BACKDROP and not (kind == "region" and feature.start == 1):
             features.append(feature)
     names = set(genes.values())
     for feature, gene in transcripts.values():
         if gene in genes:
-            features.append(feature._replace(kind="transcript", name=genes[gene]))
+            features.append(_Feature(*feature[:4], "transcript", genes[gene]))
         elif feature.name not in names:
             features.append(feature._replace(kind="gene"))
     return list(dict.fromkeys(features))

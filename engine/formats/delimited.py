@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -36,17 +36,17 @@ Plan = Mapping[str, tuple[int, int]]  # a name for each column to read: its plac
 
 def split(line: str, delimiter: str) -> list[str]:
     """The fields of a line, less padding and quotes."""
+    if '"' not in line:
+        return line.split() if delimiter == " " else [cell.strip() for cell in line.split(delimiter)]
     line = line.replace("\t", " ").strip() if delimiter == " " else line
     try:
-        return [
-            field.strip() for field in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        ]
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
     except csv.Error:
         return [line]
 
 
 def _numbers(row: list[str]) -> int:
-    numbers = [field for field in row if _is_number(field)]
+    numbers = [cell for cell in row if _is_number(cell)]
     is_pandas_header = len(numbers) > 2 and numbers == [str(place) for place in range(len(numbers))]
     return 0 if is_pandas_header else len(numbers)
 
@@ -128,14 +128,16 @@ class Table:
     first_row: list[str]  # empty where there is none
     row_names: bool  # whether R or pandas put a column before the others; `header` and `first_row` omit it
     preamble: int  # the lines before the first row
+    head: list[bytes] = field(repr=False)  # the first blocks, down to some rows
 
-    def read(self, plan: Plan, *, ragged: bool = False, block_bytes: int | None = None) -> Iterator[Rows]:
+    def read(self, plan: Plan, *, ragged: bool = False, head_only: bool = False) -> Iterator[Rows]:
         """The planned columns of all rows, in batches. Unless `ragged`, rows must be equally long."""
         names = dict(sorted((place + self.row_names, name) for name, (place, _) in plan.items()))
         kinds = np.zeros(max(max(names) + 1, 0 if ragged else len(self.first_row) + self.row_names), np.uint8)
         kinds[list(names)] = [plan[name][1] for name in names.values()]
         layout, line = fields.Layout(kinds, ord(self.delimiter), ragged), 0
-        for block in read_blocks(self.path, block_bytes or BLOCK_BYTES) if self.first_row else ():
+        blocks = map(bytearray, self.head) if head_only else read_blocks(self.path, BLOCK_BYTES)
+        for block in blocks if self.first_row else ():
             at, end = 0, len(block)
             block += bytes(fields.SLACK)
             text = np.frombuffer(block, np.uint8)
@@ -164,7 +166,7 @@ class Table:
 
     def sample(self, plan: Plan) -> Rows:
         """The planned columns of the first thousand rows or so."""
-        for rows in self.read(plan, block_bytes=HEAD_BYTES):
+        for rows in self.read(plan, head_only=True):
             return rows
         raise DataError(self.path, "has no rows; leave it out, or make it again")
 
@@ -187,18 +189,18 @@ class Table:
         raise DataError(self.path, f"line {line} {problem}")
 
 
-def _number_fault(field: str) -> str:
-    if re.fullmatch(r"-[0-9.]+", field):
+def _number_fault(cell: str) -> str:
+    if re.fullmatch(r"-[0-9.]+", cell):
         return "but no count or position can be negative; check how the file was made"
-    if re.fullmatch(r"[0-9]+", field):
+    if re.fullmatch(r"[0-9]+", cell):
         return f"above the limit of {fields.LARGEST_WHOLE:,}"
-    if re.fullmatch(r"[\d.]+[eE]\+?\d+", field):
+    if re.fullmatch(r"[\d.]+[eE]\+?\d+", cell):
         return "which has lost digits; write whole numbers in full"
     return "where a whole number belongs; write it with digits alone"
 
 
 def _names(row: list[str]) -> list[str]:
-    return [field.lower().lstrip("# ") for field in _trimmed(row)]
+    return [cell.lower().lstrip("# ") for cell in _trimmed(row)]
 
 
 def _trimmed(row: list[str]) -> list[str]:
@@ -209,8 +211,15 @@ def _trimmed(row: list[str]) -> list[str]:
 
 def open_table(path: Path) -> Table:
     """Find a table's delimiter, header and first row."""
-    with closing(read_blocks(path, HEAD_BYTES // 16)) as blocks:
-        numbered = enumerate(line[1].decode(errors="replace") for b in blocks for line in _LINE.finditer(b))
+    head: list[bytes] = []
+
+    def head_lines(blocks: Iterator[bytearray]) -> Iterator[str]:
+        for block in blocks:
+            head.append(bytes(block))
+            yield from (line[1].decode(errors="replace") for line in _LINE.finditer(block))
+
+    with closing(read_blocks(path, HEAD_BYTES)) as blocks:
+        numbered = enumerate(head_lines(blocks))
         lines: dict[int, str] = {}
         has_track_line, last_remark = False, ""
         for number, line in islice(numbered, 100_000):
@@ -237,12 +246,12 @@ def open_table(path: Path) -> Table:
             )
             row_names = untitled or header[:1] == [""]
             header = header[header[:1] == [""] :]
-            return Table(path, delimiter, has_track_line, header, row[row_names:], row_names, number)
+            return Table(path, delimiter, has_track_line, header, row[row_names:], row_names, number, head)
         above.append(_names(row))
     if len(lines) > 1:
         start = shown(min(lines.items())[1])
         raise DataError(path, f"is not a table of positions and numbers: it starts {start}")
-    return Table(path, delimiter, has_track_line, _header(above, 0), [], False, 0)
+    return Table(path, delimiter, has_track_line, _header(above, 0), [], False, 0, head)
 
 
 def _header(above: list[list[str]], columns: int) -> list[str]:

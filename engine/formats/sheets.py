@@ -19,6 +19,8 @@ Row = tuple[int, list[str]]  # a line's number, and its cells
 TITLE_LINES = 100  # how far down a header or a first row may be
 MISSING = {"", ".", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown"}
 SPREADSHEET_ERROR = r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!)"
+_is_spreadsheet_error = re.compile(SPREADSHEET_ERROR).fullmatch
+_is_guarded = re.compile(f"'{FORMULA}").match
 _is_comment = re.compile(f"(?!{SPREADSHEET_ERROR})#").match
 SEXES: dict[str, Sex | None] = {
     **dict.fromkeys(("m", "male", "man", "xy"), "male"),
@@ -34,7 +36,7 @@ CONTIG_TITLES = ("contig", "contigid", "contigname", "scaffold", "sequenceid")
 BIN_TITLES = ("bin", "binid", "binname", "cluster", "clusterid", "clustername", "mag")
 FASTA_NAME = re.compile(r"(.+)\.(fa|fasta|fna|fas)(\.gz)?", re.IGNORECASE)
 # What MetaBAT and others call the contigs that they left out.
-is_unbinned = re.compile(r"(.*\.)?(unbinned|unassigned|noclass|tooShort|lowDepth)", re.IGNORECASE).fullmatch
+_is_unbinned = re.compile(r"(.*\.)?(unbinned|unassigned|noclass|tooShort|lowDepth)", re.IGNORECASE).fullmatch
 
 
 class SheetRow(NamedTuple):
@@ -60,9 +62,8 @@ def _read_rows(path: Path, is_start: Callable[[list[str]], bool]) -> tuple[list[
     for number, line in lines:
         line = unfinished + line
         # A quoted cell may hold line breaks.
-        unfinished = (
-            f"{line} " if re.search(f'(^|{delimiter})"([^"]|"")*$', line) and line.count('"') % 2 else ""
-        )
+        is_open = line.count('"') % 2 and re.search(f'(^|{delimiter})"([^"]|"")*$', line)
+        unfinished = f"{line} " if is_open else ""
         if not unfinished and any(cells := _cells(line, delimiter)):
             rows.append((number, cells))
         elif len(unfinished) > 1 << 15:  # the most that a spreadsheet's cell holds
@@ -75,7 +76,7 @@ def _read_rows(path: Path, is_start: Callable[[list[str]], bool]) -> tuple[list[
 
 def _cells(line: str, delimiter: str) -> list[str]:
     # Our own tables guard text that looks like a formula with an apostrophe.
-    return [cell[1:] if re.match(f"'{FORMULA}", cell) else cell for cell in split(line, delimiter)]
+    return [cell[1:] if _is_guarded(cell) else cell for cell in split(line, delimiter)]
 
 
 def _column(header: Sequence[str], titles: Sequence[str]) -> int | None:
@@ -88,7 +89,7 @@ def _cell(path: Path, row: Row, column: int | None) -> str:
     text = cells[column] if column is not None and column < len(cells) else ""
     if "\ufffd" in text:
         raise DataError(path, f"line {number} has {shown(text)}, which is not UTF-8; save it as CSV UTF-8")
-    if re.fullmatch(SPREADSHEET_ERROR, text):
+    if _is_spreadsheet_error(text):
         raise DataError(path, f"line {number} has the spreadsheet error {text}; mend the cell")
     return text
 
@@ -162,7 +163,7 @@ def read_bin_table(path: Path, contigs: Collection[str]) -> dict[str, str]:
         if contig not in known:
             problem = "is not in the reference; give the assembly that was binned"
             raise DataError(source, f"line {line} names contig {shown(contig)}, which {problem}")
-        if bin_name.lower() in MISSING or is_unbinned(bin_name):
+        if bin_name.lower() in MISSING or _is_unbinned(bin_name):
             continue
         if bins.setdefault(contig, bin_name) != bin_name:
             both = f"{shown(bins[contig])} and {shown(bin_name)}"

@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -73,10 +74,17 @@ def read_blocks(path: Path, size: int) -> Generator[bytearray, None, None]:
             yield bytearray(rest + b"\n")
 
 
-def read_lines(path: Path) -> Generator[tuple[int, str], None, None]:
-    """The lines that are not blank, each with its number. Bytes that are not UTF-8 become U+FFFD."""
-    lines = (line for block in read_blocks(path, 1 << 16) for line in bytes(block).splitlines())
-    return ((number, line.decode(errors="replace")) for number, line in enumerate(lines, 1) if line.strip())
+def read_raw_lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    """Every line, with its number."""
+    blocks = map(bytes, read_blocks(path, 1 << 18))
+    # Looking for one kind of line break is several times faster than for all.
+    lines = (block.splitlines() if b"\r" in block else block.split(b"\n")[:-1] for block in blocks)
+    return enumerate(chain.from_iterable(lines), 1)
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, with their numbers. Bytes that are not UTF-8 become U+FFFD."""
+    return ((number, line.decode(errors="replace")) for number, line in read_raw_lines(path) if line.strip())
 
 
 def read_start(path: Path) -> bytes:
