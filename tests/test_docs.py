@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+import fastmotif
 from commands import COMMAND, check_usage, succeed
 
 ROOT = Path(__file__).parents[1]
@@ -73,3 +74,29 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
             ]
+
+
+def test_every_file_and_column_is_described(demo, tmp_path):
+    reads, counts = demo / "reads" / "reads.bam", demo / "counts"
+    given = {"reference": demo / "reads" / "reference.fa"}
+    genes = {"annotation": counts / "genes.bed", "targets": counts / "genes.bed"}
+    results = [
+        fastmotif.open_result(demo / "cohort"),
+        fastmotif.scan(reads, **given, motifs=["GANTC:2"], out=tmp_path / "known"),
+        fastmotif.scan(
+            reads, **given, control=reads.with_name("control.bam"), method="two-phase", out=tmp_path / "two"
+        ),
+        fastmotif.bin_contigs(reads, **given, out=tmp_path / "bins"),
+        fastmotif.score_samples(
+            demo / "cohort", counts / "samples" / "s01.cov.gz", **genes, out=tmp_path / "score"
+        ),
+        fastmotif.estimate_power(method="borealis", sizes=[5], depths=[10], runs=10, out=tmp_path / "power"),
+    ]
+    public, internal = (
+        {name.strip("/") for name in re.findall("`([^`\n]+)`", part)} | set(re.findall("### (.*)", part))
+        for part in (ROOT / "docs" / "outputs.md").read_text(encoding="utf-8").split("## Internal tables")
+    )
+    for result in results:
+        assert {path.name for path in result.folder.iterdir()} <= public | internal
+        for name in result.tables:
+            assert f"{name}.parquet" in internal or set(result.table(name).column_names) <= public
