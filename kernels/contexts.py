@@ -48,7 +48,7 @@ def pack_sites(genome: U8, sites: Sites, ranges: I64, share: float, packed: Pack
             if known <= 2 * AFTER or sites[position]["weight"] == 0 or position * GOLDEN & 0xFFFFFFFF >= most:
                 continue
             base = as_int(genome[position])
-            word, row = minus if base >> 1 else plus, (base ^ base >> 1) & 1
+            word, row = plus ^ (plus ^ minus) & -(base >> 1), (base ^ base >> 1) & 1  # no branch to guess
             if counts[row] < packed.contexts.shape[1]:
                 before = word >> 2 * (AFTER + 1) & (1 << 2 * BEFORE) - 1
                 packed.contexts[row, counts[row]] = before << 2 * AFTER | word & (1 << 2 * AFTER) - 1

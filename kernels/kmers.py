@@ -20,14 +20,11 @@ def add_longest_kmers(bases: U8, values: F32, starts: int, first_cells: I64, mom
     the table of k begins. Shorter k-mers are prefixes of these, so their tables follow by summing.
     """
     longest = len(first_cells) - 1
-    own = np.zeros(3 * len(values))
+    own = np.empty(3 * len(values))
     for at in range(len(values)):
-        if values[at] == values[at]:
-            own[3 * at + COUNT], own[3 * at + SUM], own[3 * at + SQUARES] = (
-                1,
-                values[at],
-                float(values[at]) ** 2,
-            )
+        seen = values[at] == values[at]
+        value = np.float64(values[at] if seen else np.float32(0))
+        own[3 * at + COUNT], own[3 * at + SUM], own[3 * at + SQUARES] = seen, value, value * value
     flat, code, k = moments.reshape(-1), 0, 0
     for at in range(len(bases) - 1, -1, -1):
         code = code >> 2 | (as_int(bases[at]) & 3) << 2 * (longest - 1)

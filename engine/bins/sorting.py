@@ -142,7 +142,8 @@ class Sorter:
         genome = self.pileup.genome
         search = self._search_of(ranges := genome.ranges(bin_.contigs), None if final else ROUGH_SITES)
         scores: dict[Motif, float] = scores_of(search.run(bin_.motifs))
-        bin_.motifs, bin_.leads, bin_.searched = list(scores), search.leads[:MOST_LEADS], bin_.contigs
+        leads = sorted(search.leads, key=lambda motif: motif.cost)[:MOST_LEADS]
+        bin_.motifs, bin_.leads, bin_.searched = list(scores), leads, bin_.contigs
         bin_.findings = None
         if final:
             gauge = PooledGauge(self.pileup, search.residuals)

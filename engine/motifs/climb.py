@@ -1,6 +1,6 @@
 """Improve a motif one letter at a time, alone or together with its partner on the other strand."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from fastmotif.engine.motifs.noise import SHARES, TYPICAL, Fit
 from fastmotif.engine.motifs.pattern import Motif
 from fastmotif.engine.motifs.residuals import Residuals
-from fastmotif.engine.motifs.sample import members
+from fastmotif.engine.motifs.sample import members, some_members
 from fastmotif.kernels.compile import F64, I64, U8, U64
 from fastmotif.kernels.contexts import SLOTS, sum_by_letter
 from fastmotif.kernels.matching import ANY
@@ -17,6 +17,8 @@ from fastmotif.kernels.shapes import CENTRE, COMPLEMENTS, WINDOW, score_changes
 
 MOST_STEPS = 24
 CHANGES_TRIED = 3  # per step, since the quick score of a change assumes the present effect
+SURVEYED_SITES = 40_000  # to propose changes, which are then rated on all
+REMEMBERED_MATCHES = 6
 FADED = 0.7  # of the least effect that could be called
 MATE_COST = 1.0  # for the choice of the modified base; the letters are paid for
 
@@ -35,15 +37,24 @@ class Terrain:
 
     residuals: Mapping[str, Residuals]
     free: Mapping[str, U64]
+    _matches: dict[Motif, tuple[U64, U64]] = field(default_factory=dict)
     _rated: dict[tuple[Motif, ...], Enzyme] = field(default_factory=dict)
 
     def match(self, motif: Motif) -> tuple[U64, U64]:
-        return self.residuals[motif.base].sample.match(motif.flanks, self.free[motif.base])
+        if motif not in self._matches:
+            if len(self._matches) == REMEMBERED_MATCHES:
+                del self._matches[next(iter(self._matches))]
+            self._matches[motif] = self.residuals[motif.base].sample.match(
+                motif.flanks, self.free[motif.base]
+            )
+        return self._matches[motif]
 
     def sites(self, motif: Motif) -> I64:
         return members(self.match(motif)[0])
 
-    def without(self, motifs: Iterable[Motif]) -> "Terrain":
+    def without(self, motifs: Collection[Motif]) -> "Terrain":
+        if not motifs:
+            return self
         free = dict(self.free)
         for motif in motifs:
             free[motif.base] = free[motif.base] & ~self.match(motif)[0]
@@ -75,25 +86,25 @@ class Terrain:
             better = self.best(self._changes(enzyme), enzyme)
             if better is enzyme:
                 better = self.best(_regroupings(enzyme), enzyme)
-            fit, earlier = better.fits[0], enzyme.fits[0]
-            # A slow context spreads out, ever weaker, and there is no need to follow it to the end.
-            least = FADED * self.residuals[better.motifs[0].base].least_effect
-            fading = fit.effect * fit.share < min(least, earlier.effect * earlier.share)
-            if better is enzyme or fading:
+            if better is enzyme or (self.has_faded(better) and _strength(better) < _strength(enzyme)):
                 return better
             enzyme = better
         return enzyme
+
+    def has_faded(self, enzyme: Enzyme) -> bool:
+        """A slow context spreads out, ever weaker, and there is no need to follow it to the end."""
+        return _strength(enzyme) < FADED * self.residuals[enzyme.motifs[0].base].least_effect
 
     def letter_evidence(self, enzyme: Enzyme) -> F64:
         """Evidence by place and base, shape (2, WINDOW, 4): at the present effect, and for a purer motif."""
         evidence = np.zeros((2, WINDOW, 4))
         for (motif, terrain), fit in zip(self.in_turn(enzyme.motifs), enzyme.fits, strict=True):
             residuals, sums = self.residuals[motif.base], np.zeros((SLOTS, 4, 2))
-            sites = members(np.bitwise_or(*terrain.match(motif)))
+            sites, step = some_members(np.bitwise_or(*terrain.match(motif)), SURVEYED_SITES)
             purer = max(fit.best - fit.best % len(SHARES), TYPICAL)
             values = residuals.noise.evidence[[fit.best, purer]].T.take(residuals.grades[sites], axis=0)
             sum_by_letter(residuals.sample.contexts, sites, values, motif.flanks, sums)
-            own = np.insert(sums, CENTRE, 0, axis=0).transpose(2, 0, 1)
+            own = np.insert(step * sums, CENTRE, 0, axis=0).transpose(2, 0, 1)
             if motif is enzyme.motifs[0]:
                 evidence += own
             else:
@@ -113,6 +124,10 @@ class Terrain:
                     changed = window.copy()
                     changed[change // (ANY + 1)] = change % (ANY + 1)
                     yield _respelt(enzyme.motifs, changed)
+
+
+def _strength(enzyme: Enzyme) -> float:
+    return enzyme.fits[0].effect * enzyme.fits[0].share
 
 
 def _axis(motif: Motif, mate: Motif) -> int:

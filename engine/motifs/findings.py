@@ -99,8 +99,10 @@ def measure_known(motif: Motif, gauge: PooledGauge, found: Sequence[Finding]) ->
 
 def explained(places: Places, findings: Sequence[Finding]) -> Bools:
     """Which of these A and C sites belong to the findings."""
-    known = np.concatenate([np.zeros(0, np.int64), *(finding.places.positions for finding in findings)])
-    return np.isin(places.positions, known, kind="sort")
+    found = np.zeros(len(places.positions), bool)
+    for own in (finding.places.positions for finding in findings if len(finding.places.positions)):
+        found |= own.take(np.searchsorted(own, places.positions), mode="clip") == places.positions
+    return found
 
 
 def scores_of(enzymes: Sequence[Enzyme]) -> dict[Motif, float]:

@@ -6,17 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastmotif.engine.motifs.climb import Enzyme, Terrain
+from fastmotif.engine.motifs.climb import SURVEYED_SITES, Enzyme, Terrain
 from fastmotif.engine.motifs.echoes import is_echo
 from fastmotif.engine.motifs.noise import Mean, grade, weighted_mean
 from fastmotif.engine.motifs.pattern import Motif
 from fastmotif.engine.motifs.pileup import Pileup
 from fastmotif.engine.motifs.residuals import LEAST_CONTROLLED_EFFECT, Residuals
-from fastmotif.engine.motifs.sample import evenly
+from fastmotif.engine.motifs.sample import evenly, some_members
 from fastmotif.kernels.compile import I64
 from fastmotif.kernels.contexts import BEFORE
-from fastmotif.kernels.matching import ANY
-from fastmotif.kernels.shapes import CENTRE
 
 LEAST_SCORE = math.log(50)  # noise alone reaches this in under one search in 50
 EDGE_DOUBT = 0.2  # letters differ by this much, so each counts alike once it has some data
@@ -38,7 +36,7 @@ class Judge:
 
     def verdict(self, enzyme: Enzyme) -> Enzyme | None:
         """What of the enzyme stands, with a score that allows for context."""
-        if enzyme.score < LEAST_SCORE:
+        if enzyme.score < LEAST_SCORE or self.terrain.has_faded(enzyme):
             return None
         standing = {motif: found for motif in enzyme.motifs if (found := self.evidence(motif)) > 0}
         if len(standing) < len(enzyme.motifs):
@@ -65,7 +63,7 @@ class Judge:
             evidence = residuals.noise.fit(grade(beyond, residuals.rows[sites])).evidence
         if residuals.control:
             control = residuals.control.slowing(motif)
-            own = weighted_mean(residuals.sample.levels[sites], residuals.precisions[sites])
+            own = weighted_mean(residuals.sample.levels[sites], residuals.precisions(sites))
             difference = own.value - residuals.mean_raw_level - control.value
             allowed = RUN_DIFFERENCE * max(control.value, 0)
             if control.variance < effect**2 and difference < max(effect / 2, allowed):
@@ -82,20 +80,18 @@ class Judge:
 
     def _edge(self, motif: Motif) -> float:
         """How slow the sites one letter off are. An enzyme's motif is sharp; a context is graded."""
-        residuals, edges = self.terrain.residuals[motif.base], []
-        for place in np.flatnonzero(motif.window != ANY):
-            window = motif.window.copy()
-            window[place] ^= ANY
-            if place != CENTRE:
-                edges.append(residuals.slowing(self.terrain.sites(Motif.from_window(window))))
-        trust = np.array([1 / (edge.variance + EDGE_DOUBT**2) for edge in edges])
-        return max(float(trust @ [edge.value for edge in edges] / trust.sum()), 0.0) if edges else 0.0
+        residuals = self.terrain.residuals[motif.base]
+        sites, _ = some_members(self.terrain.match(motif)[1], SURVEYED_SITES)
+        slowings = residuals.levels[sites] - np.float32(residuals.mean_level)
+        weight, total = residuals.by_letter(motif, sites, slowings).sum(axis=1).T
+        trust = 1 / (1 + weight * EDGE_DOUBT**2)
+        return max(float(trust @ total / (trust @ weight + 1e-9)), 0.0)
 
     def _at_marked_sites(self, motif: Motif, sites: I64, effect: float, grading: float) -> float:
         """A clear split into marked and unmarked sites, which no letter explains, makes up for a low mean."""
         fit, precision = (
             self.terrain.rate(motif).fits[0],
-            self.terrain.residuals[motif.base].precisions[sites].mean(),
+            self.terrain.residuals[motif.base].precisions(sites).mean(),
         )
         resolved = fit.effect * math.sqrt(precision) > RESOLVED_Z and grading < effect / 4
         return effect / math.sqrt(fit.share) if resolved else effect
@@ -103,8 +99,8 @@ class Judge:
 
 def _grading(residuals: Residuals, motif: Motif, sites: I64, mean: Mean) -> float:
     """How much the effect surely varies with the letters around. A context's does; an enzyme's hardly."""
-    weight, total = residuals.by_letter(motif, sites)[FELT_SLOTS].transpose(2, 0, 1)
+    weight, total = residuals.by_letter(motif, sites, residuals.values[sites])[FELT_SLOTS].transpose(2, 0, 1)
     chi_square = ((total - weight * mean.value) ** 2 / (weight + 1e-9)).sum()
     freedom = np.count_nonzero(weight) - len(weight)
-    scatter = max((residuals.precisions[sites] * (residuals.values[sites] - mean.value) ** 2).mean(), 1)
+    scatter = max((residuals.precisions(sites) * (residuals.values[sites] - mean.value) ** 2).mean(), 1)
     return math.sqrt(max(chi_square - scatter * (freedom + 2 * math.sqrt(2 * freedom)), 0) * mean.variance)

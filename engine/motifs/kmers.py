@@ -18,8 +18,8 @@ from fastmotif.kernels.kmers import COUNT, SQUARES, SUM, add_longest_kmers
 
 SHORTEST_K, LONGEST_K = 2, 9  # each step quadruples the table, which has 2.4 million cells at 9
 LEAST_SITES = 4
-PIECE = 1 << 17  # positions whose working arrays fit a cache
-PIECES_PER_TASK = 8
+PIECE = 1 << 16  # positions whose working arrays fit a cache
+PIECES_PER_TASK = 16
 LETTERS = np.frombuffer(b"ACGT", np.uint8)
 
 # The values of a range of positions, as rows for the plus and the minus strand; NaN where there is none.

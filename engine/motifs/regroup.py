@@ -19,7 +19,8 @@ MEMBERSHIP = (np.arange(ANY)[:, None] >> np.arange(4) & 1).astype(float)  # lett
 
 def stronger_part(terrain: Terrain, motif: Motif) -> Motif | None:
     """The motif with one letter narrowed, if that parts its sites into clearly strong and weak ones."""
-    sums = terrain.residuals[motif.base].by_letter(motif, terrain.sites(motif))
+    residuals, sites = terrain.residuals[motif.base], terrain.sites(motif)
+    sums = residuals.by_letter(motif, sites, residuals.values[sites])
     inside, outside = MEMBERSHIP @ sums, (1 - MEMBERSHIP) @ sums
     weight_in, weight_out = inside[..., 0] + 1e-6, outside[..., 0] + 1e-6
     strong, weak = inside[..., 1] / weight_in, outside[..., 1] / weight_out

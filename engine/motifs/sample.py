@@ -57,6 +57,13 @@ def members(words: U64) -> I64:
     return found
 
 
+def some_members(words: U64, most: int) -> tuple[I64, int]:
+    """About `most` of a set, spread evenly, and how many each stands for."""
+    step = size_of(words) // most + 1
+    found = members(np.ascontiguousarray(words[::step]))
+    return found + (found & ~63) * (step - 1), step
+
+
 def sample_sites(pileup: Pileup, ranges: I64 | None = None, most: int | None = None) -> dict[str, SiteSample]:
     """Sites by base, from `ranges` of positions (rows of start and end) or from the whole genome."""
     genome = pileup.genome

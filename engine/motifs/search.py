@@ -1,7 +1,7 @@
 """The pooled search: seed, climb, judge, set the explained sites aside, and go round again."""
 
 import heapq
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import combinations, product
 
 from fastmotif.engine.motifs.climb import Enzyme, Terrain
@@ -10,7 +10,6 @@ from fastmotif.engine.motifs.pattern import Motif
 from fastmotif.engine.motifs.pileup import Pileup
 from fastmotif.engine.motifs.regroup import may_merge, merge, split
 from fastmotif.engine.motifs.residuals import Residuals
-from fastmotif.engine.motifs.sample import members
 from fastmotif.engine.motifs.seeds import context_spread, find_seeds
 from fastmotif.engine.workers import Workers
 
@@ -27,7 +26,8 @@ class Search:
     def __init__(self, pileup: Pileup, residuals: Mapping[str, Residuals], workers: Workers) -> None:
         self.pileup, self.residuals, self.workers = pileup, residuals, workers
         self.enzymes: list[Enzyme] = []
-        self.leads: list[Motif] = []  # slow beyond chance, yet not called; the most promising first
+        self.leads: list[Motif] = []  # slow beyond chance, yet not called
+        self._contexts: dict[Motif, Enzyme] = {}  # the seeds that faded, and into what
 
     def run(self, start: Sequence[Motif] = ()) -> list[Enzyme]:
         """Ends with the background fitted to the sites that the motifs leave."""
@@ -45,11 +45,11 @@ class Search:
                 break
         return sorted(self.enzymes, key=lambda enzyme: (-enzyme.score, enzyme.motifs))
 
-    def terrain(self, without: Iterable[Motif]) -> Terrain:
+    def terrain(self, without: Collection[Motif]) -> Terrain:
         free = {base: residuals.sample.everything for base, residuals in self.residuals.items()}
         return Terrain(self.residuals, free).without(without)
 
-    def refit(self, explained: Iterable[Motif]) -> None:
+    def refit(self, explained: Collection[Motif]) -> None:
         free = self.terrain(explained).free
         self.workers.run(lambda base: self.residuals[base].fit(free[base]), free)
 
@@ -71,19 +71,22 @@ class Search:
             if queue and promise < min(-queue[0][0], -promised) - 2:
                 heapq.heappush(queue, (-promise, seed))
                 continue
-            top = judge.terrain.climb(judge.terrain.rate(seed))
+            top = self._contexts.get(seed) or judge.terrain.climb(judge.terrain.rate(seed))
             untried = untried.without([seed, *top.motifs])
             if enzyme := judge.verdict(top):
                 self.enzymes.append(enzyme)
                 judge, failures = self.judge(self.enzymes), 0
-            else:
-                failures += 1
-                self.leads += top.motifs if top.score > LEAST_SCORE else ()
+                continue
+            failures += 1
+            if judge.terrain.has_faded(top):
+                self._contexts[seed] = top
+            elif top.score > LEAST_SCORE:
+                self.leads += top.motifs
 
     def _seeds(self, terrain: Terrain) -> dict[Motif, float]:
         seeds = {}
         for base, residuals in self.residuals.items():
-            for z, seed in find_seeds(base, residuals, members(terrain.free[base]), self.workers):
+            for z, seed in find_seeds(base, residuals, terrain.free[base], self.workers):
                 seeds[seed] = z**2 / 2 - seed.cost
         return seeds
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from fastmotif.engine.motifs.background import Shape, block_sums, weighted_pairs
 from fastmotif.engine.motifs.pattern import Motif
-from fastmotif.engine.motifs.residuals import Residuals
+from fastmotif.engine.motifs.residuals import PIECE, Residuals
 from fastmotif.engine.workers import Workers
-from fastmotif.kernels.compile import F32, I64
+from fastmotif.kernels.compile import F32, I64, U64
 from fastmotif.kernels.contexts import BEFORE, SLOTS
 from fastmotif.kernels.matching import ANY
 from fastmotif.kernels.shapes import CENTRE
@@ -40,22 +40,27 @@ def context_spread(residuals: Residuals) -> float:
     return residuals.least_effect / 5
 
 
-def find_seeds(base: str, sites: Residuals, among: I64, workers: Workers) -> list[tuple[float, Motif]]:
-    """Plain k-mers with their z-scores, which allow for the spread of unmodified contexts."""
-    contexts, residuals, precisions = (
-        sites.sample.contexts[among],
-        sites.values[among],
-        sites.precisions[among],
-    )
-    pairs, spread = weighted_pairs(precisions, residuals), context_spread(sites)
-    thinning = int(min(precisions.sum() / ENOUGH_PRECISION + 1, THINNEST))
-    if thinning > 1:
-        slow = pairs[:, 1] * residuals * (residuals > 0) > SLOW_Z**2
+def _thinned(residuals: Residuals, among: U64, thinning: int) -> tuple[I64, F32]:
+    """Contexts and weighted pairs of the sites that look slow, and of one in `thinning` of the others."""
+    contexts, pairs = [np.empty(0, np.int64)], [np.empty((0, 2), np.float32)]
+    for start in range(0, len(residuals.sample), PIECE):
+        part = slice(start, start + PIECE)
+        values, precisions = residuals.values[part], residuals.precisions(part)
+        slow = values * np.sqrt(precisions) > SLOW_Z
         kept = slow.copy()
         kept[::thinning] = True
-        chosen = np.flatnonzero(kept)
-        contexts, pairs = contexts[chosen], pairs.take(chosen, axis=0)
-        pairs *= np.where(slow[chosen], np.float32(1), np.float32(thinning))[:, None]
+        free = np.unpackbits(among[start // 64 :].view(np.uint8), count=len(kept), bitorder="little")
+        chosen = np.flatnonzero(kept & free.view(bool))
+        contexts.append(residuals.sample.contexts[part][chosen])
+        standing_for = np.float32(thinning) - np.float32(thinning - 1) * slow[chosen]
+        pairs.append(weighted_pairs(precisions[chosen] * standing_for, values[chosen]))
+    return np.concatenate(contexts), np.concatenate(pairs)
+
+
+def find_seeds(base: str, residuals: Residuals, among: U64, workers: Workers) -> list[tuple[float, Motif]]:
+    """Plain k-mers with their z-scores, which allow for the spread of unmodified contexts."""
+    thinning = int(min(residuals.total_precision / ENOUGH_PRECISION + 1, THINNEST))
+    (contexts, pairs), spread = _thinned(residuals, among, thinning), context_spread(residuals)
     inflation = 1 + (thinning - 1) / 2  # about half of the variance is in the sites that were thinned
 
     def best_cells(shape: Shape) -> list[tuple[float, Motif]]:

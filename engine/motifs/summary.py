@@ -3,8 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from fastmotif.engine.formats.reads import ReadCounts
 from fastmotif.engine.motifs.findings import Finding
 from fastmotif.engine.motifs.judge import LEAST_SCORE
@@ -45,9 +43,7 @@ def what_could_show(residuals: Mapping[str, Residuals], kinetics: bool) -> list[
     """The rarest motif that the covered sites could reveal, taking the four bases as equally common."""
     sentences = []
     for base, own in residuals.items():
-        information = (
-            float(own.precisions.sum(dtype=np.float64)) * (WEAK_EFFECTS[base] - own.floor / 2) ** 2 / 3
-        )
+        information = own.total_precision * (WEAK_EFFECTS[base] - own.floor / 2) ** 2 / 3
         shown = [
             k
             for k, cost in COSTS.items()
