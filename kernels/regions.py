@@ -22,9 +22,13 @@ STEPS = 40  # of the true level
 STEP_LEVEL = (np.arange(STEPS) + 0.5) / STEPS
 LOG_LEVEL, LOG_REST = np.log(STEP_LEVEL), np.log1p(-STEP_LEVEL)
 MOST_READS = 200.0  # more would pin a level down more finely than a step
-SHIFT_HOLDS = 0.9  # the chance that the size of a shift carries over to the next CpG
-ESCAPES = 0.05  # the chance that a CpG takes no part in its region's shift
-DISTANCES = np.array([10, 25, 60, 150, 400, 1000])  # the upper bounds of all but the last class of distance
+SHIFT_HOLDS = 0.98  # the chance that the size of a shift carries over to the next CpG
+ESCAPES = 0.02  # the chance that a CpG takes no part in its region's shift
+# Most epimutations change one allele, in most cells, so shifts of about 0.4 are the likeliest.
+SHIFT_WEIGHT = np.exp(-0.5 * ((np.arange(STEPS + 1) / STEPS - 0.4) / 0.13) ** 2) + 0.04
+SHIFT_WEIGHT_BELOW = np.append(0, np.cumsum(SHIFT_WEIGHT))
+# They also span an island or a good part of one, while chance favours the shortest runs.
+USUAL_CPGS, SHORTNESS_COST = 8, 3.0
 
 
 class Cells(NamedTuple):
@@ -37,14 +41,14 @@ class Cells(NamedTuple):
     spread: F32
     log_density: F32
     evidence: F32
+    carry_over: F64  # the chance that a chance deviation at the CpG before is repeated here
+    shared_reads: F64  # the correlation of the two CpGs' sampling errors
 
 
 class Rules(NamedTuple):
     max_gap: int
     min_cpgs: int
     min_shift: float
-    carry_over: F64  # by class of distance: the chance that a chance deviation is repeated at the next CpG
-    shared_reads: F64  # by class of distance: the correlation of two CpGs' sampling errors
 
 
 @inner
@@ -122,15 +126,12 @@ def _log_bayes_factor(cells: Cells, start: int, end: int, sign: int, rules: Rule
     """
     chance, shift, usual, seen = scratch[0], scratch[1], scratch[2], scratch[3]
     least = max(round(rules.min_shift * STEPS), 1)
-    factor = 0.0
+    factor = -SHORTNESS_COST * max(math.log(USUAL_CPGS / (end - start)), 0.0) ** 2
     for cell in range(start, end):
         carried = held = 0.0
         news = 1.0  # the share of this cell's reads that its neighbour has not shown already
         if cell > start:
-            distance = 0
-            while distance < len(DISTANCES) and cells.key[cell] - cells.key[cell - 1] > DISTANCES[distance]:
-                distance += 1
-            carried, held, news = rules.carry_over[distance], SHIFT_HOLDS, 1 - rules.shared_reads[distance]
+            carried, held, news = cells.carry_over[cell], SHIFT_HOLDS, 1 - cells.shared_reads[cell]
         mean, spread = float(cells.expected[cell]), float(cells.spread[cell])
         reads = min(float(cells.depth[cell]), MOST_READS)
         methylated = reads * cells.methylated[cell] / cells.depth[cell]
@@ -148,13 +149,14 @@ def _log_bayes_factor(cells: Cells, start: int, end: int, sign: int, rules: Rule
             density += scale * usual[step] * seen[step]
         centre = min(int(mean * STEPS), STEPS - 1)
         most = max(least, STEPS - 1 - centre if sign > 0 else centre)
+        per_weight = 1 / (SHIFT_WEIGHT_BELOW[most + 1] - SHIFT_WEIGHT_BELOW[least])
         by_chance = by_shift = 0.0
         for state in range(2 * STEPS + 1):
             deviation = state - STEPS
             step = min(max(centre + deviation, 0), STEPS - 1)
             fresh = scale * usual[step] * seen[step] if step == centre + deviation else 0.0
             chance[state] = (1 - carried) * fresh + carried * chance[state] * (seen[step] + STRAY)
-            drawn = (least <= sign * deviation <= most) / (most - least + 1)
+            drawn = SHIFT_WEIGHT[abs(deviation)] * per_weight if least <= sign * deviation <= most else 0.0
             shift[state] = (held * shift[state] + (1 - held) * drawn) * (
                 (1 - ESCAPES) * seen[step] + ESCAPES * density
             )

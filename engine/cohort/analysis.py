@@ -21,6 +21,7 @@ from fastmotif.engine.cohort.intervals import (
 )
 from fastmotif.engine.cohort.loading import Cohort, Run, load_cohort
 from fastmotif.engine.cohort.model import MODEL, ModelFile, ModelWriter, Records, writing_model
+from fastmotif.engine.cohort.neighbours import Neighbours
 from fastmotif.engine.cohort.outliers import write_outliers
 from fastmotif.engine.cohort.ranges import region_profiles
 from fastmotif.engine.cohort.rates import Chance, learn_chance
@@ -201,14 +202,18 @@ def _rated_runs(found: Gathered, comparison: Comparison, run: Run) -> Records:
     settings, recipe = run.settings, comparison.recipe
     if not settings.predictive:
         return np.empty(0, regions.RUN)
-    learnt = np.array(recipe.carry_over), np.array(recipe.shared_reads)
-    rules = Rules(settings.max_gap, settings.min_cpgs, float(settings.min_shift), *learnt)
-    runs = regions.find_all_runs(found.chains, len(found.scored), rules, run.workers)
-    if not recipe.chance:
-        usual = np.flatnonzero(~comparison.flagged)
-        scores = np.concatenate([np.empty(0), *(runs[sample]["score"] for sample in usual)])
+    rules = Rules(settings.max_gap, settings.min_cpgs, float(settings.min_shift))
+    neighbours = Neighbours(recipe.carry_over, recipe.shared_reads)
+    runs = regions.find_all_runs(found.chains, len(found.scored), rules, neighbours, run.workers)
+    if not comparison.job.model:  # a new patient's result must not depend on who else is scored
+        usual = ~comparison.flagged
+        for stratum in comparison.job.strata:
+            if stratum.sex is None:
+                regions.weigh_sharing(runs, stratum.members & usual)
+        scores = runs["score"][usual[runs["sample"]]]
         recipe.chance = list(learn_chance(scores, int(found.scored[usual].sum())))
-    return regions.rated(runs, found.scored, Chance(*recipe.chance))
+    regions.rate_runs(runs, found.scored, Chance(*recipe.chance))
+    return runs
 
 
 def _targets(

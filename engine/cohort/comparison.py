@@ -74,8 +74,7 @@ def compare(cohort: Cohort, run: Run, job: Job, saved: Recipe | None) -> Compari
             job, [window for window, kind in ranges if kind == "X"], run.workers, X_PILOT_SHARE
         )
         comparison.job = job = pilot.with_priors(job, autosomes, x, run.workers)
-        learnt = run.workers.executor.submit(pilot.correlations, job, (autosomes, x)).result()
-        recipe.carry_over, recipe.shared_reads = (values.tolist() for values in learnt)
+        recipe.carry_over, recipe.shared_reads = pilot.learn_neighbours(job, autosomes, x)
     recipe.settings = {name: getattr(settings, name) for name in SHARED_SETTINGS}
     recipe.sex_signs, recipe.usual_departure = list(signs), usual
     members = [

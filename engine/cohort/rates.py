@@ -15,46 +15,59 @@ def discovery_rates(expected: F64) -> F64:
     return np.minimum(rates, 1.0)
 
 
-# Chance runs outnumber real ones between these scores, which are log Bayes factors.
-LOW_SCORE, HIGH_SCORE = 3.0, 9.0
-# A Bayes factor's tail under its own null falls as exp(-score). Data can only show that it falls more slowly.
-DECAYS = np.linspace(0.3, 1.0, 36)
-USUAL_DECAY, DECAY_DOUBT = 0.9, 0.1
+# Scores are log Bayes factors. From LOW_SCORE up, the number of chance runs falls exponentially.
+LOW_SCORE, MIDDLING_SCORE = 6, 9
+FITTED_WIDTH, PLENTY = 5, 40  # the fit starts as far out as there are plenty of runs to a unit of score
+RAMP = (4, 11)  # few real events score as low as the first; from the second, they are about evenly spread
+CAUTION = 0.75  # beyond the fitted scores, the fall is taken to be this much slower
+# Under its own null, a Bayes factor's tail falls as exp(-score). Data can only show a slower fall.
+DECAYS = np.linspace(0.3, 1.0, 71)
+USUAL_DECAY, DECAY_DOUBT = 0.85, 0.12
 USUAL_RATE, USUAL_RUNS = 2e-4, 1.0  # runs above LOW_SCORE per CpG, and how many runs that guess is worth
-SAMPLE_RUNS = 10.0  # a sample needs about this many runs before its own rate counts as much as the cohort's
+SAMPLE_RUNS = 20.0  # a sample needs about this many runs before its own rate counts as much as the cohort's
 
 
 class Chance(NamedTuple):
-    """Chance gives `rate * exp(-decay * (score - LOW_SCORE))` runs above a score, per CpG of a sample."""
+    """Per CpG of a sample, chance gives `rate * exp(-decay * (score - anchor))` runs above a score."""
 
     rate: float
     decay: float
+    anchor: float
+    middling: float  # the runs from LOW_SCORE to MIDDLING_SCORE, real or not
 
 
 def learn_chance(scores: F64, cells: int) -> Chance:
-    """Fit the cohort's middling runs, as chance's falling density plus a flat one of real events."""
-    above = scores[(scores >= LOW_SCORE) & (scores < HIGH_SCORE)] - LOW_SCORE
-    width, decays = HIGH_SCORE - LOW_SCORE, DECAYS[:, None]
-    counts, edges = np.histogram(above, 12, (0, width))
-    shape = -np.diff(np.exp(-decays * edges))
-    # The real events among them are as dense as just above, where chance has next to none.
-    real = np.count_nonzero((scores >= HIGH_SCORE + width / 2) & (scores < HIGH_SCORE + 2 * width)) / 18
-    runs = np.full((len(DECAYS), 1), len(above) + 1e-9)
-    for _ in range(20):
-        runs = (counts * runs * shape / (runs * shape + real)).sum(axis=1, keepdims=True) / shape.sum(
-            axis=1, keepdims=True
-        ) + 1e-9
-    expected = runs * shape + real
-    fit = (counts * np.log(expected) - expected).sum(axis=1) - ((DECAYS - USUAL_DECAY) / DECAY_DOUBT) ** 2 / 2
-    best = int(fit.argmax())
-    return Chance(
-        float((runs[best, 0] + USUAL_RUNS) / (cells + USUAL_RUNS / USUAL_RATE)), float(DECAYS[best])
-    )
+    """Fit the cohort's own runs, as chance's falling density plus a flat one of real events."""
+    counts = np.bincount(np.clip(scores, 0, 100).astype(np.int64), minlength=101)
+
+    def real_above(anchor: int) -> float:
+        """Just beyond the fitted range, chance has next to no runs."""
+        return float(counts[anchor + FITTED_WIDTH + 2 : anchor + 3 * FITTED_WIDTH].mean())
+
+    anchor = LOW_SCORE
+    while anchor < 50 and counts[anchor + 1] >= max(PLENTY, 8 * real_above(anchor + 1)):
+        anchor += 1
+    fitted = counts[anchor : anchor + FITTED_WIDTH]
+    real = real_above(anchor) * np.interp(anchor + np.arange(FITTED_WIDTH) + 0.5, RAMP, (0, 1)) + 1e-9
+    shape = -np.diff(np.exp(-DECAYS[:, None] * np.arange(FITTED_WIDTH + 1)))
+    runs = np.full(len(DECAYS), float(fitted.sum()))
+    for _ in range(30):  # expectation-maximisation, at every decay at once
+        by_chance = runs[:, None] * shape
+        runs = (fitted * by_chance / (by_chance + real)).sum(axis=1) / shape.sum(axis=1)
+    expected = runs[:, None] * shape + real
+    fit = (fitted * np.log(expected) - expected).sum(axis=1) - ((DECAYS - USUAL_DECAY) / DECAY_DOUBT) ** 2 / 2
+    best, exposure = int(fit.argmax()), cells + USUAL_RUNS / USUAL_RATE
+    rate, middling = (float(count + USUAL_RUNS) / exposure for count in (runs[best], _middling(scores)))
+    return Chance(rate, float(DECAYS[best]), anchor, middling)
+
+
+def _middling(scores: F64) -> int:
+    return int(np.count_nonzero((scores >= LOW_SCORE) & (scores < MIDDLING_SCORE)))
 
 
 def region_rates(scores: F64, cells: int, chance: Chance) -> F64:
-    """The q of one sample's runs. One with more middling runs than its cohort is held to its own rate."""
-    expected = chance.rate * cells
-    middling = np.count_nonzero((scores >= LOW_SCORE) & (scores < HIGH_SCORE))
-    noisiness = max(1.0, (middling + SAMPLE_RUNS) / (expected + SAMPLE_RUNS))
-    return discovery_rates(noisiness * expected * np.exp(-chance.decay * (scores - LOW_SCORE)))
+    """The q of one sample's runs. Its own middling runs show how much noisier it is than its cohort."""
+    noisiness = (_middling(scores) + SAMPLE_RUNS) / (chance.middling * cells + SAMPLE_RUNS)
+    above = scores - chance.anchor
+    fall = chance.decay * (above - (1 - CAUTION) * np.maximum(above - FITTED_WIDTH, 0))
+    return discovery_rates(noisiness * chance.rate * cells * np.exp(-fall))

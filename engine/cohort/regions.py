@@ -11,7 +11,8 @@ from fastmotif.engine.cohort.chromosomes import POSITION
 from fastmotif.engine.cohort.intervals import Annotation, Ranges, listed, overlaps
 from fastmotif.engine.cohort.loading import Cohort
 from fastmotif.engine.cohort.model import Records
-from fastmotif.engine.cohort.rates import LOW_SCORE, Chance, region_rates
+from fastmotif.engine.cohort.neighbours import Neighbours, pair_classes
+from fastmotif.engine.cohort.rates import Chance, region_rates
 from fastmotif.engine.cohort.shelf import Shelf
 from fastmotif.engine.formats.tsv import write_rows
 from fastmotif.engine.workers import Workers
@@ -22,6 +23,10 @@ LISTED = 0.25  # the q up to which regions are listed
 SHARED_SCORE = (
     4.0  # once a place is singled out, this is ample evidence that another sample departs there too
 )
+LEAST_SCORE = 3.0  # a weaker run would not be listed even from a small panel
+EVENT_ODDS = 5e-5  # that an event starts at a given CpG of a sample
+BOUNDS_POWER = 4  # two runs that overlap by five sixths are half alike
+UNLIKE_SAMPLES = 20  # an unlike run costs a unit of score; less in larger cohorts, where chance gives more
 CELLS_AT_ONCE = 1 << 20
 COLOURS = (
     "0,114,178",
@@ -35,25 +40,32 @@ RUN = np.dtype(
 )
 
 
-def find_all_runs(chains: Shelf, samples: int, rules: Rules, workers: Workers) -> list[Records]:
-    return list(workers.map(partial(_sample_runs, chains, rules), range(samples)))
+def find_all_runs(
+    chains: Shelf, samples: int, rules: Rules, neighbours: Neighbours, workers: Workers
+) -> Records:
+    return np.concatenate(list(workers.map(partial(_sample_runs, chains, rules, neighbours), range(samples))))
 
 
-def _sample_runs(chains: Shelf, rules: Rules, sample: int) -> Records:
+def _sample_runs(chains: Shelf, rules: Rules, neighbours: Neighbours, sample: int) -> Records:
     cells, found = chains[sample], [np.empty(0, RUN)]
     # A sample that is off everywhere has millions of cells, so they are cut between chromosomes.
     starts = np.flatnonzero(np.diff(cells["key"] >> 32)) + 1
     for part in np.split(cells, starts[np.diff(starts // CELLS_AT_ONCE, prepend=0) > 0]):
         found += [
-            _runs(part.compress(part["direction"] == direction), direction, rules) for direction in (0, 1)
+            _runs(part.compress(part["direction"] == direction), direction, rules, neighbours)
+            for direction in (0, 1)
         ]
     runs = np.concatenate(found)
     runs["sample"] = sample
     return runs
 
 
-def _runs(records: Records, direction: int, rules: Rules) -> Records:
-    cells = Cells(*(records[name].copy() for name in Cells._fields))
+def _runs(records: Records, direction: int, rules: Rules, neighbours: Neighbours) -> Records:
+    classes = pair_classes(records["key"], records["expected"])
+    columns = {name: records[name].copy() for name in Cells._fields if name not in Neighbours._fields}
+    cells = Cells(
+        **columns | {name: np.take(values, classes) for name, values in neighbours._asdict().items()}
+    )
     bounds, scores = np.empty((len(records) // 2 + 1, 2), np.int64), np.empty(len(records) // 2 + 1)
     runs = np.zeros(find_runs(cells, 2 * direction - 1, rules, bounds, scores), RUN)
     if not len(runs):
@@ -67,13 +79,42 @@ def _runs(records: Records, direction: int, rules: Rules) -> Records:
     runs["start"], runs["end"] = cells.key[first], cells.key[end - 1]
     runs["level"], runs["cohort_level"] = methylated / reads, expected / reads
     large = np.abs(runs["level"] - runs["cohort_level"]) >= rules.min_shift
-    return runs.compress(large & (runs["score"] >= LOW_SCORE))
+    return runs.compress(large & (runs["score"] >= LEAST_SCORE))
 
 
-def rated(runs: list[Records], scored: I64, chance: Chance) -> Records:
-    for own, cells in zip(runs, scored, strict=True):
-        own["q"] = region_rates(own["score"], cells, chance)
-    return np.concatenate(runs)
+def _pairs(some: Records, others: Records) -> tuple[I64, I64, Bools]:
+    """The overlapping runs of different samples, and whether each pair goes the same way."""
+    one, other = overlaps(Ranges(some["start"], some["end"]), Ranges(others["start"], others["end"]))
+    apart = some["sample"][one] != others["sample"][other]
+    one, other = one[apart], other[apart]
+    return one, other, some["direction"][one] == others["direction"][other]
+
+
+def weigh_sharing(runs: Records, members: Bools) -> None:
+    """Adjust each run's score for what the other `members` do at the same place.
+
+    Relatives share epimutations, bounds and all, and each makes the other's look less unusual. So a like
+    run in another sample raises the prior odds, up to where that one is certain. Runs with other bounds,
+    or the other way, show instead a place that varies more than its single CpGs let on.
+    """
+    which, samples = np.flatnonzero(members[runs["sample"]]), int(members.sum())
+    own = runs.take(which)
+    one, other, same_way = _pairs(own, own)
+    starts, ends = (np.sort([own[name][one], own[name][other]], axis=0) for name in ("start", "end"))
+    likeness = same_way * ((ends[0] - starts[1] + 1) / (ends[1] - starts[0] + 1)) ** BOUNDS_POWER
+    support = np.bincount(one, likeness**2 * np.exp(np.minimum(own["score"][other], 100)), len(own))
+    gain = np.log1p(max(1 / max(samples - 1, 1), EVENT_ODDS) * support) - np.log1p(EVENT_ODDS * support)
+    # In a small cohort, a stronger shift the other way pulls the reference, and all the rest seem to share.
+    gain[one[~same_way & (own["score"][other] > own["score"][one])]] = 0
+    unlike = np.bincount(one, 1 - likeness, len(own)) * min(1, UNLIKE_SAMPLES / max(samples, 1))
+    runs["score"][which] += gain - unlike
+
+
+def rate_runs(runs: Records, scored: I64, chance: Chance) -> None:
+    """Fill in q. The runs are in the order of their samples."""
+    bounds = np.searchsorted(runs["sample"], np.arange(len(scored) + 1))
+    for first, end, cells in zip(bounds, bounds[1:], scored, strict=False):
+        runs["q"][first:end] = region_rates(runs["score"][first:end], cells, chance)
 
 
 def ranked(runs: Records, flagged: Bools) -> Records:
@@ -89,11 +130,8 @@ def regions_table(
 ) -> pa.Table:
     names, places = pa.array(cohort.names), Ranges(regions["start"].copy(), regions["end"].copy())
     others = runs.compress((runs["score"] >= SHARED_SCORE) & ~flagged[runs["sample"]])
-    other, region = overlaps(Ranges(others["start"], others["end"]), places)
+    other, region, alike = _pairs(others, regions)
     sharer = others["sample"][other]
-    alike = (others["direction"][other] == regions["direction"][region]) & (
-        sharer != regions["sample"][region]
-    )
     columns = {
         "sample": names.take(regions["sample"]),
         "chrom": cohort.chromosomes.name_each(places.start),
