@@ -173,7 +173,8 @@ FAULTS = {
     "empty": ("", "has no rows"),
     "only a header": ("chr\tpos\tN\tX\n", "has no rows"),
     "no reads": ("1\t5\t+\t0\t0\tCG\tCGA\n", "no CpG has a read"),
-    "no CpG": (MODKIT_ROW.format("a", 1), "no CpG has a read"),
+    "no CpG": (MODKIT_ROW.format("a", 1), "'a' rows do not count"),
+    "too deep together": (COV + "chrY\t5\t6\t50\t2000000000\t2000000000\n", "more than 100,000,000 reads"),
     "truncated gzip": (PACKED[:-200], "cut short"),
     "damaged gzip": (PACKED[:-8] + b"oops" + PACKED[-4:], "damaged"),
     "truncated text": (COV + "chrX\t999999\t1000000\t5", "line 301 has 4 columns"),
@@ -210,6 +211,12 @@ FAULTS = {
 def test_wrong_input_is_refused_with_its_cause(fault, write):
     content, cause = FAULTS[fault]
     assert cause in refusal(write(content))
+
+
+@pytest.mark.parametrize("levels", [("0.5", "0.2"), ("0.005", "0.002"), ("0", "0")])
+def test_percentages_under_one_are_not_mistaken(levels, write):
+    path = write("1\t5\t5\t{}\t5\t995\n1\t9\t9\t{}\t2\t998\n".format(*levels))
+    assert rows_of(open_cpg_table(path)) == [("1", 5, 5, 1000), ("1", 9, 2, 1000)]
 
 
 def test_missing_files_and_folders_are_refused(tmp_path):

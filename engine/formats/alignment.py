@@ -3,7 +3,8 @@
 import struct
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from fastmotif.engine.formats.fasta import Genome, write_fasta
 from fastmotif.engine.workers import Workers
 from fastmotif.kernels import bam
 
+Choice = Callable[[bam.Reads], object]
+
 TASK_BYTES = 1 << 19  # about 100,000 bases: a tenth of a second, so that Ctrl-C is prompt
 REVERSE, SUPPLEMENTARY = 0x10, 0x800
 MOST_OPERATIONS = 0xFFFF  # a longer CIGAR moves to the CG tag
@@ -27,12 +30,14 @@ LETTERS = str.maketrans("0123456789abcdef", "NACNGNNNTNNNNNNN")
 COMPLEMENT = str.maketrans("0123456789abcdef", "084c2a6e195d3b7f")
 
 
-def align_records(batches: Iterable[Records], genome: Genome, workers: Workers) -> Iterator[Records]:
+def align_records(
+    batches: Iterable[Records], genome: Genome, workers: Workers, choose: Choice | None = None
+) -> Iterator[Records]:
     """Each read's primary and supplementary alignments, with its tags; contigs are numbered as in `genome`.
 
-    A read that has no kinetics or maps nowhere comes through as it is.
+    A read comes through as it is if it has no kinetics, maps nowhere, or `choose` changes its state.
     """
-    return workers.map(_Aligner(genome, workers.count).align, _tasks(batches))
+    return workers.map(partial(_Aligner(genome, workers.count).align, choose), _tasks(batches))
 
 
 def _tasks(batches: Iterable[Records]) -> Iterator[Records]:
@@ -66,10 +71,12 @@ class _Aligner:
                     self._indexes[preset] = self._mappy.Aligner(str(fasta), preset, n_threads=self._threads)
             return self._indexes[preset]
 
-    def align(self, batch: Records) -> Records:
+    def align(self, choose: Choice | None, batch: Records) -> Records:
         data, bounds = batch
         reads = np.zeros(len(bounds) - 1, bam.READ)
         bam.describe_reads(data, bounds, -1, reads)
+        if choose:
+            choose(reads)
         records, scratch = [], self._mappy.ThreadBuffer()
         for read, start, stop in zip(reads, bounds, bounds[1:], strict=False):
             record = data[start:stop].tobytes()

@@ -46,12 +46,13 @@ LAYOUTS = (
     # The h and m rows of a site repeat one depth and one count of unmodified reads. All other
     # reads count as methylated, as they would after bisulfite, so the m row says everything.
     Format("modkit", MODKIT, 0, "labelled", labels=MODKIT_LABEL, keep="[mC](,CG,0)?"),
-    Format("modbam2bed", f"{BED9} # _ unmethylated methylated #", 0, "labelled", extra=(0, 1, 2)),
+    Format("modbam2bed", "chrom start _ label _ strand # # _ # _ unmethylated methylated #", 0, "labelled",
+           extra=(0, 1, 2), keep="(?!6mA|5hmC).*"),
     Format("modbam2bed", "chrom start _ label usable strand # # _ depth percent", 0, "labelled",
            labels="5mC"),
     Format("encode", f"{BED9} depth percent", 0, "labelled"),
     Format("encode", f"{BED9} depth percent label _ _", 0, "labelled", labels="[A-Z]{2,3}", keep="CG"),
-    Format("pb-cpg-tools", "chrom start # _ label depth methylated unmethylated", 0, "merged",
+    Format("pb-cpg-tools", "chrom start # _ label depth methylated #", 0, "merged",
            extra=(0, 1, 2), labels=r"Total|hap\d+", keep="Total"),
     Format("methylkit", "_ chrom start strand depth percent _", 1, "labelled",
            header="_ chr base strand coverage freqc _"),

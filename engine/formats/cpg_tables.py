@@ -60,9 +60,13 @@ class CpgTable:
                 empty = False
                 yield batch
         if empty:
-            raise DataError(
-                self.table.path, f"no CpG has a read, taking the file as {self.format}; leave it out"
-            )
+            problem = f"no CpG has a read, taking the file as {self.format}; leave it out"
+            if "label" in self.plan:
+                label = self.table.first_row[self.plan["label"][0]]
+                problem += (
+                    "" if re.fullmatch(self.layout.keep, label) else f", as {shown(label)} rows do not count"
+                )
+            raise DataError(self.table.path, problem)
 
     def _batch(self, rows: Rows) -> CpgBatch:
         chroms, chrom = rows.chromosomes()
@@ -105,12 +109,13 @@ class CpgTable:
 
 def _counts(rows: Rows) -> tuple[I32, I32]:
     """The methylated reads and all reads of each row, from whichever columns the format has."""
-    for name in ("methylated", "unmethylated", "depth"):
-        if name in rows and rows[name].max() > MAX_DEPTH:
-            rows.refuse(rows[name] > MAX_DEPTH, f"has more than {MAX_DEPTH:,} reads, which is the limit")
+    # Unsigned, so that no sum of two counts overflows.
+    counted = sum(rows[name].view(np.uint32) for name in ("methylated", "unmethylated") if name in rows)
+    total = rows["depth"] if "depth" in rows else np.asarray(counted)
+    rows.refuse(total > MAX_DEPTH, f"has more than {MAX_DEPTH:,} reads, which is the limit")
+    depth: I32 = total.view(np.int32)
     if "depth" not in rows:
-        return rows["methylated"], rows["methylated"] + rows["unmethylated"]
-    depth = rows["depth"]
+        return rows["methylated"], depth
     if "percent" in rows:
         if "usable" in rows:
             rows.refuse(rows["usable"] > 1000, "has a score above 1000; check how the file was made")
@@ -118,9 +123,10 @@ def _counts(rows: Rows) -> tuple[I32, I32]:
         percent = np.where(depth > 0, rows.decimals("percent"), 0).astype(np.float64)
         rows.refuse(~((percent >= 0) & (percent <= 100)), "has reads but no percentage from 0 to 100")
         return np.rint(percent * depth / 100).astype(np.int32), depth
-    counted = rows["methylated"] + rows["unmethylated"] if "unmethylated" in rows else rows["methylated"]
-    rows.refuse(counted > depth, "has counts that exceed its depth; check the order of the columns")
-    return depth - rows["unmethylated"] if "unmethylated" in rows else counted, depth
+    rows.refuse(
+        counted > depth.view(np.uint32), "has counts that exceed its depth; check the order of the columns"
+    )
+    return depth - rows["unmethylated"] if "unmethylated" in rows else rows["methylated"], depth
 
 
 def _precedes_neighbour(rows: Rows) -> Bools:
@@ -169,14 +175,15 @@ def _check_percentages(rows: Rows) -> None:
     methylated, depth = _counts(rows)
     known = (depth > 0) & np.isfinite(rows.decimals("percent"))
     stated, share = rows.decimals("percent")[known], methylated[known] / depth[known]
-    if len(stated) and stated.min() < stated.max():
-        scale = 100 if stated.max() > 1 else 1
-        if np.mean(np.abs(stated / scale - share) > PERCENT_SLACK / 100) > 0.5:
-            raise DataError(
-                rows.path,
-                "the percentages in column 4 do not match columns 5 and 6 as methylated and unmethylated "
-                "reads; if they are those counts, say so with --format",
-            )
+    if not len(stated) or stated.min() == stated.max():
+        return
+    # Some scripts write a share in place of the percentage.
+    if all(np.mean(np.abs(stated * scale - 100 * share) > PERCENT_SLACK) > 0.5 for scale in (1, 100)):
+        raise DataError(
+            rows.path,
+            "the percentages in column 4 do not match columns 5 and 6 as methylated and unmethylated "
+            "reads; if they are those counts, say so with --format",
+        )
 
 
 def _unknown(table: Table) -> str:
