@@ -4,7 +4,6 @@ import errno
 import gc
 import inspect
 import os
-import signal
 import sys
 from collections.abc import Callable, Sequence
 from typing import Annotated
@@ -13,6 +12,7 @@ import typer
 
 from fastmotif import __version__
 from fastmotif.cli import bin, cohort, demo, plot, power, report, scan, score, simulate_cohort, simulate_reads
+from fastmotif.cli.interrupts import handle_interrupts
 from fastmotif.cli.terminal import printable
 from fastmotif.engine.errors import FastmotifError
 
@@ -105,7 +105,7 @@ def _fail(message: str, exit_code: int) -> int:
 def main() -> None:
     # Our own threads fill the cores, and idle BLAS threads would spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled job tidies up, as after Ctrl-C
+    handle_interrupts()
     exit_code = run(sys.argv[1:])
     gc.freeze()  # spares the last collection, which takes 0.15 s over Numba's objects
     sys.exit(exit_code)

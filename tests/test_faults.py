@@ -3,8 +3,10 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,7 +41,10 @@ def out(tmp_path):
 def under_way(out):
     """A process that is in the middle of writing to `out`."""
     with subprocess.Popen(
-        [*COMMAND, *LONG, "-q", "--out", out], stderr=subprocess.PIPE, text=True
+        [*COMMAND, *LONG, "-q", "--out", out],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
             while not any(path.stat().st_size for path in out.parent.glob(".*/new/reads.bam")):
@@ -58,6 +63,28 @@ def test_an_interrupted_run_leaves_no_trace(out, sent):
         assert process.communicate(timeout=20)[1] == "fastmotif: interrupted\n"
     assert process.returncode == 130
     assert contents(out.parent) == before
+
+
+INTERRUPT_INSIDE_LLVM = """
+import signal
+from llvmlite.binding import ExecutionEngine
+from fastmotif.cli.main import main
+
+def once(*arguments, usual=ExecutionEngine._find_module_ptr):
+    ExecutionEngine._find_module_ptr = usual
+    signal.raise_signal(signal.SIGTERM)
+    return usual(*arguments)
+
+ExecutionEngine._find_module_ptr = once
+main()
+"""
+
+
+def test_an_interrupt_is_not_lost_while_a_kernel_loads(tmp_path):
+    command = [sys.executable, "-c", INTERRUPT_INSIDE_LLVM, *LONG, "-q", "--out", tmp_path / "out"]
+    process = subprocess.run(command, capture_output=True, text=True)
+    assert (process.returncode, process.stderr) == (130, "fastmotif: interrupted\n")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_second_run_is_refused_until_the_first_is_killed(out):
@@ -80,11 +107,17 @@ def test_a_run_killed_between_its_two_renames_loses_nothing(out):
     assert contents(out.parent) == before
 
 
-def test_a_full_disk_names_the_folder_and_keeps_the_earlier_result(out):
+@pytest.mark.parametrize("command", ["scan", "cohort"])
+def test_a_full_disk_names_the_folder_and_keeps_the_earlier_result(demo, tmp_path, command):
+    inputs = {
+        "scan": [demo / "reads" / "reads.bam", "--reference", demo / "reads" / "reference.fa"],
+        "cohort": [demo / "counts" / "samples"],
+    }
+    out = shutil.copytree(demo / command, tmp_path / "out")
     before = contents(out.parent)
     process = subprocess.run(
-        [*COMMAND, *LONG, "-q", "--out", out],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000)),
+        [*COMMAND, command, *inputs[command], "-q", "--out", out],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)),
         capture_output=True,
         text=True,
     )
