@@ -53,8 +53,12 @@ def contig_figure(result: Result, contigs: pa.Table) -> Spec:
     rows.sort(key=lambda row: row["bin"] is not None)  # the undecided lie underneath
     legend = {"columns": 1 + len(looks) // 22, "symbolOpacity": 1, "symbolSize": 70}
     encoding = {
-        "x": number("pc1", "First principal component", scale={"zero": False, "padding": 12}),
-        "y": number("pc2", "Second principal component", scale={"zero": False, "padding": 12}),
+        "x": number(
+            "pc1", "First principal component", scale={"zero": False, "padding": 12}, axis={"tickCount": 6}
+        ),
+        "y": number(
+            "pc2", "Second principal component", scale={"zero": False, "padding": 12}, axis={"tickCount": 6}
+        ),
         **{
             channel: category(
                 "group",

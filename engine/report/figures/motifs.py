@@ -90,6 +90,8 @@ def _distribution(rows: list[Row], signal: str) -> Spec:
         "color": colours("group", {"background": GREY, "motif": VERMILION}, **legend),
     }
     encoding["y"]["scale"] = {"domain": [0, top], "nice": False}
+    if signal == "ipd_ratio" and {edges[0], edges[-1]} & set(held):
+        encoding["x"]["title"] = "IPD ratio (the end bars are open)"
     style = {"interpolate": "step-after", "clip": True}
     layers = [
         layer("area", encoding, opacity=0.25, **style),
