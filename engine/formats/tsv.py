@@ -43,9 +43,9 @@ def write_tsv(path: Path, table: pa.Table, delimiter: str = "\t") -> None:
 
 def read_tsv(path: Path, types: Mapping[str, str]) -> pa.Table:
     """Read back what `write_tsv` wrote. The stored types keep a sample named 007 from becoming 7."""
-    text = path.read_bytes()
     table = pyarrow.csv.read_csv(
-        pa.BufferReader(text),
+        path,  # never a Python object, which Arrow's threads could let go of while the interpreter exits
+        read_options=pyarrow.csv.ReadOptions(use_threads=False),
         parse_options=pyarrow.csv.ParseOptions(delimiter="\t", newlines_in_values=True),
         convert_options=pyarrow.csv.ConvertOptions(
             column_types={name: pa.type_for_alias(alias) for name, alias in types.items()},
@@ -54,7 +54,7 @@ def read_tsv(path: Path, types: Mapping[str, str]) -> pa.Table:
             strings_can_be_null=True,
         ),
     )
-    if b"'" not in text:
+    if b"'" not in path.read_bytes():
         return table
     import pyarrow.compute as pc  # slow to load, and seldom needed
 
