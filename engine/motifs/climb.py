@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmotif.engine.motifs.noise import SHARES, TYPICAL, Fit
-from fastmotif.engine.motifs.pattern import Motif
+from fastmotif.engine.motifs.pattern import MEMBERSHIP, Motif
 from fastmotif.engine.motifs.residuals import Residuals
 from fastmotif.engine.motifs.sample import members, some_members
 from fastmotif.kernels.compile import F64, I64, U8, U64
 from fastmotif.kernels.contexts import SLOTS, sum_by_letter
 from fastmotif.kernels.matching import ANY
-from fastmotif.kernels.shapes import CENTRE, COMPLEMENTS, WINDOW, score_changes
+from fastmotif.kernels.shapes import CENTRE, COMPLEMENTS, LETTER_COSTS, WINDOW, score_changes
 
 MOST_STEPS = 24
 CHANGES_TRIED = 3  # per step, since the quick score of a change assumes the present effect
@@ -124,6 +124,24 @@ class Terrain:
                     changed = window.copy()
                     changed[change // (ANY + 1)] = change % (ANY + 1)
                     yield _respelt(enzyme.motifs, changed)
+            if enzyme.motifs[0].is_palindrome:
+                yield from _mirrored_changes(enzyme.motifs[0], evidence)
+
+
+def _mirrored_changes(motif: Motif, evidence: F64) -> Iterator[tuple[Motif, ...]]:
+    """The best change to both halves of a palindrome at once, if it promises a gain."""
+    axis, window = _axis(motif, motif), motif.window
+    places = np.array(
+        [at for at in range(CENTRE - motif.position, (axis + 1) // 2) if at >= 0 and axis - at < WINDOW]
+    )
+    if len(places := places[(places != CENTRE) & (places != axis - CENTRE)]):
+        scores = (evidence[places] + evidence[axis - places, ::-1]) @ MEMBERSHIP.T - LETTER_COSTS
+        gains = scores - scores[np.arange(len(places)), window[places]][:, None]
+        row, letter = np.unravel_index(gains.argmax(), gains.shape)
+        if gains[row, letter] > 0:
+            changed = window.copy()
+            changed[places[row]], changed[axis - places[row]] = letter, COMPLEMENTS[letter]
+            yield (Motif.from_window(changed),)
 
 
 def _strength(enzyme: Enzyme) -> float:

@@ -8,7 +8,8 @@ from fastmotif.engine.motifs.climb import Enzyme
 from fastmotif.engine.motifs.pattern import Motif
 from fastmotif.engine.motifs.pileup import Pileup
 from fastmotif.engine.motifs.sample import evenly
-from fastmotif.kernels.compile import I64
+from fastmotif.engine.motifs.scale import Scale
+from fastmotif.kernels.compile import I64, Bools
 from fastmotif.kernels.shapes import WINDOW
 
 OFFSETS = np.arange(-10, 13)  # from a slow site to its cause
@@ -19,6 +20,7 @@ PORE = 5  # a nanopore reads this many bases at once, so a mark disturbs the cal
 # the loudest offset, is faint; a stronger signal there is another enzyme, as GGATCC's is beside GATC's.
 LOUD, FAINT = 0.8, 0.35
 MANY_SITES = 0.11
+MISREAD, ACCURATE_PASSES = 0.6, 2  # likewise for a misreading, which a consensus seldom has
 TESTED_SITES = 300
 
 
@@ -29,22 +31,21 @@ def is_echo(pileup: Pileup, positions: I64, effect: float, others: Sequence[Enzy
     around = codes.take(tested + np.where(minus, -REACH, REACH), mode="clip")
     letters = np.where(around < 4, 1 << (around & 3 ^ 3 * minus), 0)
     caused = np.zeros((len(tested), len(OFFSETS)), bool)
+
+    def near(source: Motif) -> Bools:
+        places = np.add.outer(OFFSETS, np.arange(len(source.pattern))) - (source.position - 1) - REACH[0]
+        return np.asarray((letters[:, places] & source.letters).all(axis=2))
+
+    always_loud = (OFFSETS == LOUDEST_OFFSET) | (np.abs(OFFSETS) <= PORE) & (
+        pileup.signal == "modified_share"
+    )
+    noisy = pileup.own_contigs and Scale.of(pileup).passes < ACCURATE_PASSES
     for enzyme in others:
         for source, fit in zip(enzyme.motifs, enzyme.fits, strict=True):
-            loud = (OFFSETS == LOUDEST_OFFSET) | (OFFSETS == 0) | (len(positions) > MANY_SITES * fit.sites)
-            loud |= (np.abs(OFFSETS) <= PORE) & (pileup.signal == "modified_share")
-            possible = effect < np.where(loud, LOUD, FAINT) * fit.effect
-            for seen in (
-                [source, *(_misreadings(source) if pileup.own_contigs else [])] if possible.any() else []
-            ):
-                places = (
-                    2 * WINDOW + np.add.outer(OFFSETS, np.arange(len(seen.pattern))) - (seen.position - 1)
-                )
-                caused |= (
-                    (letters[:, places] & seen.letters).all(axis=2)
-                    & possible
-                    & ((OFFSETS == 0) | (seen is source))
-                )
+            loud = always_loud | (len(positions) > MANY_SITES * fit.sites)
+            caused |= near(source) & (effect < np.where(loud, LOUD, FAINT) * fit.effect)
+            for misread in _misreadings(source) if noisy and effect < MISREAD * fit.effect else ():
+                caused |= near(misread) & (OFFSETS == 0)
     return bool(caused.mean(axis=0).max() > 0.5)
 
 

@@ -62,15 +62,7 @@ class Judge:
             beyond = residuals.values[sites] + np.float32(effect - residual.value - context)
             evidence = residuals.noise.fit(grade(beyond, residuals.rows[sites])).evidence
         if residuals.control:
-            control = residuals.control.slowing(motif)
-            own = weighted_mean(residuals.sample.levels[sites], residuals.precisions(sites))
-            difference = own.value - residuals.mean_raw_level - control.value
-            allowed = RUN_DIFFERENCE * max(control.value, 0)
-            if control.variance < effect**2 and difference < max(effect / 2, allowed):
-                return 0.0
-            if min(effect, difference) > max(SHARP * edge + grading, LEAST_CONTROLLED_EFFECT):
-                beyond_runs = max(difference - allowed - LEAST_CONTROLLED_EFFECT / 2, 0)
-                evidence = max(evidence, beyond_runs**2 / (own.variance + control.variance) / 2)
+            evidence = _against_control(residuals, motif, sites, effect, SHARP * edge + grading, evidence)
         positions = residuals.sample.positions[sites]
         if evidence <= 0 or is_echo(self.pileup, positions, effect, self.others):
             return 0.0
@@ -97,10 +89,30 @@ class Judge:
         return effect / math.sqrt(fit.share) if resolved else effect
 
 
+def _against_control(
+    residuals: Residuals, motif: Motif, sites: I64, effect: float, least: float, evidence: float
+) -> float:
+    """A control can veto the evidence, or supply it for a motif that is too weak without one."""
+    assert residuals.control
+    control = residuals.control.slowing(motif)
+    own = weighted_mean(residuals.sample.levels[sites], residuals.precisions(sites))
+    difference, variance = (
+        own.value - residuals.mean_raw_level - control.value,
+        own.variance + control.variance,
+    )
+    beyond_runs = difference - RUN_DIFFERENCE * max(control.value, 0) - LEAST_CONTROLLED_EFFECT / 2
+    slow_there_too = control.value > 2 * math.sqrt(control.variance) and beyond_runs < 3 * math.sqrt(variance)
+    if slow_there_too or (control.variance < effect**2 and difference < effect / 2):
+        return 0.0
+    if min(effect, difference) > max(least, LEAST_CONTROLLED_EFFECT):
+        return max(evidence, max(beyond_runs, 0) ** 2 / variance / 2)
+    return evidence
+
+
 def _grading(residuals: Residuals, motif: Motif, sites: I64, mean: Mean) -> float:
-    """How much the effect surely varies with the letters around. A context's does; an enzyme's hardly."""
+    """How much the effect varies with the letters around. A context's does; an enzyme's hardly."""
     weight, total = residuals.by_letter(motif, sites, residuals.values[sites])[FELT_SLOTS].transpose(2, 0, 1)
     chi_square = ((total - weight * mean.value) ** 2 / (weight + 1e-9)).sum()
     freedom = np.count_nonzero(weight) - len(weight)
     scatter = max((residuals.precisions(sites) * (residuals.values[sites] - mean.value) ** 2).mean(), 1)
-    return math.sqrt(max(chi_square - scatter * (freedom + 2 * math.sqrt(2 * freedom)), 0) * mean.variance)
+    return math.sqrt(max(chi_square - scatter * (freedom + math.sqrt(freedom / 2)), 0) * mean.variance)

@@ -12,6 +12,7 @@ from fastmotif.kernels.shapes import CENTRE, WINDOW, shape_cost
 
 IUPAC = "-ACMGRSVTWYHKDBN"  # a letter's index is its set of bases: A 1, C 2, G 4, T 8
 COMPLEMENT = str.maketrans("ACMGRSVTWYHKDB", "TGKCYSBAWRDMHV")
+MEMBERSHIP = (np.arange(len(IUPAC))[:, None] >> np.arange(4) & 1).astype(float)  # letter by base
 LONGEST_MOTIF = 32
 
 

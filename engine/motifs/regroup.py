@@ -5,16 +5,14 @@ from itertools import product
 import numpy as np
 
 from fastmotif.engine.motifs.climb import Enzyme, Terrain
-from fastmotif.engine.motifs.pattern import Motif
+from fastmotif.engine.motifs.pattern import MEMBERSHIP, Motif
 from fastmotif.engine.motifs.sample import size_of
-from fastmotif.kernels.matching import ANY
 from fastmotif.kernels.shapes import CENTRE
 
 UNLIKE = 0.65  # flanking bases change one enzyme's effect by less than this ratio
 UNLIKE_A_PALINDROME = 0.8  # a part that is a palindrome, where the whole is none, needs less
 LEAST_Z = 3.0
 MOSTLY = 0.9
-MEMBERSHIP = (np.arange(ANY)[:, None] >> np.arange(4) & 1).astype(float)  # letter by base
 
 
 def stronger_part(terrain: Terrain, motif: Motif) -> Motif | None:
@@ -54,9 +52,10 @@ def merge(terrain: Terrain, first: Enzyme, second: Enzyme) -> Enzyme | None:
     """One enzyme in place of two: as partners, or as one motif with wider letters."""
     apart = terrain.rate(*first.motifs).score + terrain.without(first.motifs).rate(*second.motifs).score
     for one, other in product(first.motifs, second.motifs):
-        if other in one.mates() and len(first.motifs) == len(second.motifs) == 1:
-            return terrain.rate(one, other)
-        if one.base != other.base or not may_merge(one, other):
+        for mate in (mate for mate in one.mates() if _alike(mate, other) and not one.is_palindrome):
+            if (paired := terrain.climb(terrain.rate(one, mate))).score > apart:
+                return paired
+        if not _alike(one, other):
             continue
         union = Motif.from_window(one.window | other.window)
         merged = terrain.climb(terrain.rate(union))
@@ -68,5 +67,9 @@ def merge(terrain: Terrain, first: Enzyme, second: Enzyme) -> Enzyme | None:
     return None
 
 
+def _alike(one: Motif, other: Motif) -> bool:
+    return one.base == other.base and one.fits_window and bool((one.window != other.window).sum() <= 2)
+
+
 def may_merge(one: Motif, other: Motif) -> bool:
-    return other in one.mates() or (one.base == other.base and (one.window != other.window).sum() <= 2)
+    return any(_alike(own, other) for own in (one, *one.mates()))
