@@ -186,6 +186,27 @@ def test_bins_are_drawn_and_a_misplaced_contig_is_explained(browser, tmp_path):
         )
 
 
+def test_a_mixture_without_motifs_and_a_cohort_without_tests_make_clean_pages(browser, demo, tmp_path):
+    reads = demo / "reads"
+    succeed("bin", reads / "control.bam", "--reference", reads / "reference.fa", "--out", tmp_path / "bins")
+    with opened(browser, tmp_path / "bins" / "report.html") as page:
+        assert column(section(page, "Bins"), "Motifs") == ["none"]
+    succeed(
+        "cohort",
+        demo / "counts" / "samples",
+        "--method",
+        "borealis",
+        "--min-depth",
+        10_000,
+        "--out",
+        tmp_path / "cohort",
+    )
+    with opened(browser, tmp_path / "cohort" / "report.html") as page:
+        assert set(column(section(page, "Samples"), "Tested")) == {"0"}
+    page = fastmotif.report(tmp_path / "cohort", sample="s01", out=tmp_path / "s01.html")
+    assert "No CpG of s01 could be tested" in page.read_text(encoding="utf-8")
+
+
 def test_power_draws_a_point_for_each_row(browser, tmp_path):
     result = fastmotif.estimate_power(
         out=tmp_path / "out", method="borealis", sizes=(5, 20), depths=(10, 30), runs=50

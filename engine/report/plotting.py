@@ -45,7 +45,9 @@ def figure_of(result: Result, where: str, sample: str | None = None) -> Spec:
         raise UsageError(f"{where}: with --sample, give a site or a range, such as chr14:24780000-24781000")
     named = _named_figures(result)
     if not named:
-        raise UsageError(f"{result.folder}: this result has no figures; give the result of an analysis")
+        raise UsageError(
+            f"{result.folder}: this result has nothing to draw; give that of an analysis with findings"
+        )
     fitting = [name for name in named if where.lower() in (name.lower(), name.lower().partition(":")[0])]
     if len(fitting) != 1:
         places_too = "CHROM:POS, CHROM:START-END or " * (command in COHORT_COMMANDS)
@@ -60,7 +62,7 @@ def _named_figures(result: Result) -> dict[str, Spec]:
         case "scan":
             coverage = {"coverage": motifs.coverage_figure(result)} if result.has("coverage") else {}
             return motifs.motif_figures(result) | coverage
-        case "bin":
+        case "bin" if len(result.table("motifs")):
             return {
                 "contigs": bins.contig_figure(result, result.table("bins")),
                 "profiles": bins.profile_figure(result),

@@ -88,14 +88,13 @@ def calibration_figure(result: Result) -> Spec:
         "x": number("expected", "Expected −log10 p", axis={"tickCount": 6}),
         "y": number("observed", "Observed −log10 p", axis={"tickCount": 6}),
     }
-    diagonal = data({"expected": at, "observed": at} for at in (0.0, end))
+    diagonal = [{"expected": at, "observed": at} for at in (0.0, end)]
+    dots = place | {"tooltip": tooltip("p", "tests")}
     layers = [
-        layer("line", place, color=GREY, strokeDash=DASHED, strokeWidth=1) | {"data": diagonal},
-        layer(
-            "point", place | {"tooltip": tooltip("p", "tests")}, color=BLUE, filled=True, size=22, opacity=1
-        ),
+        *drawn(layer("line", place, color=GREY, strokeDash=DASHED, strokeWidth=1), diagonal),
+        *drawn(layer("point", dots, color=BLUE, filled=True, size=22, opacity=1), points),
     ]
-    return {"width": 240, "height": 220, "data": data(points), "layer": layers}
+    return {"width": 240, "height": 220, "layer": layers}
 
 
 def region_figure(
@@ -121,7 +120,9 @@ def region_figure(
         axis={"format": ",d", "tickCount": width // 110, "tickMinStep": 1, "labelBound": 20},
     )
     y = share("level", "Methylation")
-    keys = {sample: (VERMILION, "circle"), MEAN: (BLUE, FLAT_SYMBOL), BAND: (BAND_BLUE, TALL_SYMBOL)}
+    modelled = [row for row in band.values() if row["mu"] is not None]
+    keys = {sample: (VERMILION, "circle")}
+    keys |= {MEAN: (BLUE, FLAT_SYMBOL), BAND: (BAND_BLUE, TALL_SYMBOL)} if modelled else {}
     keys |= {REGION: (SHADE, "square")} if called else {}
     scale = {"domain": list(keys), "range": [colour for colour, _ in keys.values()]}
     symbols = {"expr": f"{json.dumps([symbol for _, symbol in keys.values()])}[datum.index]"}
@@ -130,7 +131,6 @@ def region_figure(
     def of(name: str) -> Spec:
         return {"x": x, "fill": {"datum": name, "scale": scale, "legend": legend | {"symbolType": symbols}}}
 
-    modelled = [row for row in band.values() if row["mu"] is not None]
     spans = [{"pos": row["start"] - margin // 2, "end": row["end"] + margin // 2} for row in called]
     size = number(
         "reads",

@@ -30,6 +30,7 @@ from fastmotif.engine.report.figures.parts import (
     tooltip,
 )
 
+NO_MODEL = "Not tested: too few comparable samples have reads here"
 WIDTH = 420
 LONGEST_RANGE = 2_000_000  # the counts of every sample are loaded
 MOST_SITES, MOST_POINTS = 1_000, 20_000  # in a range; more would be a smear
@@ -58,6 +59,8 @@ def range_figure(
     if (step := 1 + max(len(sites) // MOST_SITES, len(counts) // MOST_POINTS)) > 1:
         counts, model = (table.filter(np.isin(table["pos"], sites[::step])) for table in (counts, model))
         title["subtitle"] = f"One CpG in {step} is drawn"
+    if not len(model):
+        title["subtitle"] = NO_MODEL
     low, high = level_band(model["mu"].to_numpy(), model["sigma"].to_numpy())
     band = {
         row["pos"]: {"mu": row["mu"], "low": below, "high": above}
@@ -114,7 +117,7 @@ def site_figure(result: Result, chrom: str, position: int, sample: str | None) -
     return {
         "title": {
             "text": f"{chrom}:{position:,}",
-            "subtitle": described or "This site has no model",
+            "subtitle": described or NO_MODEL,
             "frame": "group",
         },
         "spacing": 10,

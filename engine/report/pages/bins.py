@@ -36,7 +36,7 @@ def bin_page(result: Result) -> Iterator[Html]:
             ),
             _rest(len(bins), MOST_ROWS, "bin_summary.tsv"),
         )
-    if contigs["pc1"].null_count < len(contigs):
+    if motifs:
         yield section(
             "Contigs by methylation",
             note(
@@ -45,7 +45,6 @@ def bin_page(result: Result) -> Iterator[Html]:
             ),
             figure(contig_figure(result, contigs)),
         )
-    if motifs:
         yield section(
             "Motifs by bin",
             note("A dot marks a motif that was called in that bin. An empty cell has no site with reads."),

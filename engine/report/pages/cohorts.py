@@ -85,6 +85,7 @@ QUALITY: Columns = {
     "Regions": "regions",
     "Departure": "departure",
     "In the model": "in_model",
+    "Note": "note",
 }
 ABOUT_REGIONS = (
     "A region is a run of CpGs at which one sample departs from the others. q is the false discovery rate "
@@ -134,7 +135,7 @@ def cohort_page(result: Result) -> Iterator[Html]:
             "places."
         ),
         figure(sample_figure(samples)) if len(samples) > 1 else Html(),
-        table(sorted(samples, key=lambda row: not row["flagged"]), {**QUALITY, "Note": "note"}),
+        table(sorted(samples, key=lambda row: not row["flagged"]), quality_columns(result)),
     )
     yield section(
         "Calibration",
@@ -145,6 +146,12 @@ def cohort_page(result: Result) -> Iterator[Html]:
         ),
         figure(calibration_figure(result)),
     )
+
+
+def quality_columns(result: Result) -> Columns:
+    """BOREALIS looks for no regions, so its count of 0 would mislead."""
+    sites_only = result.run["settings"]["method"] == "borealis"
+    return {heading: field for heading, field in QUALITY.items() if not (sites_only and field == "regions")}
 
 
 def _fair_share(samples: list[str]) -> list[int]:

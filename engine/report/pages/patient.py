@@ -38,7 +38,7 @@ def patient_page(result: Result, sample: str) -> Iterator[Html]:
         yield cohorts.targets_section(own("targets"), cohorts.TARGETS)
     if sites := _top_sites(result, sample):
         yield section("Top sites", table(sites, cohorts.SITES))
-    yield section("Quality", table([quality], cohorts.QUALITY))
+    yield section("Quality", table([quality], cohorts.quality_columns(result)))
 
 
 def _answer(quality: Row, regions: list[Row], method: str) -> Iterator[str]:
