@@ -1,9 +1,8 @@
 """The options of the commands that read kinetics."""
 
-from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -40,9 +39,3 @@ GammaP = Annotated[float, typer.Option(help="two-phase: the corrected p that a k
 NeighbourP = Annotated[
     float, typer.Option(help="two-phase: the corrected p that a motif's neighbour must beat.")
 ]
-
-
-def engine_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """A command's arguments, which have the names of its function's, less those left unset."""
-    given = {name: value for name, value in arguments.items() if name != "quiet" and value is not None}
-    return given | {"method": arguments["method"].value}

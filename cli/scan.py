@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from fastmotif.cli import read_options as shared
+from fastmotif.cli.cohort import given_options
 from fastmotif.cli.options import OutFolder, Quiet, Threads
 from fastmotif.cli.terminal import show, working
 
@@ -37,7 +38,7 @@ def scan(
 
     Example: fastmotif scan reads.bam --reference genome.fa --out result
     """
-    options = shared.engine_options(locals())
+    options = given_options(locals())
     with working(quiet) as progress:
         from fastmotif.engine import motifs as engine
 

@@ -25,7 +25,7 @@ READ = np.dtype(
         ("bases_at", np.int64),
         ("cigar_at", np.int64),
         ("operations", np.int64),
-        ("claimed_matches", np.int64),  # bases in `=` operations
+        ("may_differ", np.int64),  # bases in `M` and `X` operations, as against `=`
         ("group", np.int64),  # hash of the read group's name
         ("barcode", np.int64),
         ("empty_tracks", np.int64),
@@ -124,14 +124,14 @@ def cigar_of(data: U8, read: np.void) -> U32:
 def _measure_cigar(data: U8, read: np.void) -> tuple[int, int, int]:
     """Set the span. Gives the read bases used (-1 after an unknown operation), and both hard clips."""
     cigar = cigar_of(data, read)
-    used = span = claimed = unknown = 0
+    used = span = may_differ = unknown = 0
     for index in range(len(cigar)):
         kind, size = as_int(cigar[index] & 15), as_int(cigar[index] >> 4)
         used += size if USES_READ >> kind & 1 else 0
         span += size if USES_REFERENCE >> kind & 1 else 0
-        claimed += size if kind == EQUAL else 0
+        may_differ += size if (kind == MATCH) | (kind == DIFFERENT) else 0
         unknown += kind > DIFFERENT
-    read["span"], read["claimed_matches"] = span, claimed
+    read["span"], read["may_differ"] = span, may_differ
     left = as_int(cigar[0] >> 4) if len(cigar) and cigar[0] & 15 == HARD_CLIP else 0
     right = as_int(cigar[-1] >> 4) if len(cigar) > 1 and cigar[-1] & 15 == HARD_CLIP else 0
     return -1 if unknown else used, left, right

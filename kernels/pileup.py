@@ -57,7 +57,9 @@ def log_levels(waits: F32, passes: int) -> U8:
     for index in range(len(waits)):
         total += float_bits(waits[index] + np.float32(1))  # nothing, for NO_WAIT
         missing += waits[index] < 0
-    count = max(len(waits) - missing, 1)
+    count = len(waits) - missing
+    if count == 0:
+        return np.zeros(len(waits) + RUN, np.uint8)
     typical = max(np.exp((total / count - BITS_OF_ONE) * LOG_PER_BIT) - 0.5, 0.5)
     padding = np.float32(max(typical * SINGLE_PASS_PADDING / passes, 0.5))
     longest, total = np.float32(typical * LONGEST_WAIT), 0

@@ -34,6 +34,7 @@ BACKGROUND_SITES, BACKGROUND_ROUNDS = 600_000, 2
 ROUGH_SITES = 1_500_000  # enough to tell bins apart; the last search takes all
 ROUGH_CHANGE, FINAL_CHANGE = 0.1, 0.02  # of a bin's sites, before its motifs are sought again
 MOST_SEARCHES_AT_ONCE = 8  # each holds a genome's sites
+THINNEST_COVER = 0.1  # a contig with less of it covered counts for less than its length
 MOST_LEADS = 4
 
 
@@ -93,11 +94,12 @@ class Sorter:
         )
 
     def _reassigned(self, bins: list[Bin]) -> list[Bin]:
-        smallest = min(regroup.SMALLEST_BIN, self.traits.lengths[self.traits.covered > 0].sum() / 4)
+        smallest = min(regroup.SMALLEST_BIN, self.traits.lengths.sum() / 4)
+        sizes = np.minimum(self.traits.lengths, self.traits.covered / THINNEST_COVER)
         for _ in range(REASSIGNMENTS):
             best, _ = self._best(bins)
             bins = [replace(bin_, contigs=np.flatnonzero(best == number)) for number, bin_ in enumerate(bins)]
-            bins = [bin_ for bin_ in bins if self.traits.lengths[bin_.contigs].sum() >= max(smallest, 1)]
+            bins = [bin_ for bin_ in bins if sizes[bin_.contigs].sum() >= smallest]
         return bins
 
     def _bins_of_strangers(self, bins: list[Bin]) -> list[Bin]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple, TypeVar, cast
 
@@ -110,14 +111,16 @@ class Reader:
         batches = stream.batches()
         if self.genome and not stream.header.contigs:
             stream.header = Header(list(self.genome.names), self.genome.lengths, stream.header.samples)
-            batches = align_records(batches, self.genome, self.workers)
+            batches = align_records(
+                batches, self.genome, self.workers, partial(self._spare, stream.header, set())
+            )
         contig_starts = _contig_starts(stream.header, self.genome) if self.genome else None
 
         def run(records: Records) -> tuple[Outcome, Batch, set[str]]:
             batch, samples = self._prepare(stream, records, contig_starts)
             return work(batch), batch, samples
 
-        states, samples, claimed, false = np.zeros(bam.OTHER_SAMPLE + 1, np.int64), set(), 0, 0
+        states, samples, compared, false = np.zeros(bam.OTHER_SAMPLE + 1, np.int64), set(), 0, 0
         for outcome, (_, reads, _, agreement), seen in self.workers.map(run, batches):
             samples |= seen
             usable = reads["state"] == bam.USABLE
@@ -128,14 +131,14 @@ class Reader:
             counts.skipped += Counter({"empty kinetics arrays": int(reads["empty_tracks"][usable].sum())})
             if self.genome:
                 self._check_identity(stream, reads, agreement)
-                claimed += reads["claimed_matches"][usable].sum()
-                false += np.clip(reads["claimed_matches"] - agreement[:, 0], 0, agreement[:, 1]).sum()
-            if len(samples) < 2 or self.choice.all_samples or self.choice.sample is not None:
+                compared += agreement.sum()
+                false += np.maximum(agreement[:, 1] - reads["may_differ"], 0).sum()
+            if not self._must_choose(samples):
                 yield outcome
         self._check_samples(stream, samples)
-        if self.genome and false > MOST_FALSE_MATCHES * claimed:
+        if self.genome and false > MOST_FALSE_MATCHES * compared:
             problem = (
-                f"{false / claimed:.1%} of the bases that its reads match differ in {self.genome.source}"
+                f"{false / compared:.1%} of the bases that its reads match differ in {self.genome.source}"
             )
             raise DataError(stream.name, f"{problem}; {WRONG_REFERENCE}")
         if not states[bam.USABLE]:
@@ -189,6 +192,15 @@ class Reader:
                 reads["state"][(reads["group"] == group) & (reads["barcode"] == barcode)] = bam.OTHER_SAMPLE
         return names
 
+    def _must_choose(self, samples: set[str]) -> bool:
+        return len(samples) > 1 and self.choice.sample is None and not self.choice.all_samples
+
+    def _spare(self, header: Header, seen: set[str], reads: bam.Reads) -> None:
+        """Mark the reads not worth aligning. A file that will be refused is read only for its names."""
+        seen |= self._choose_sample(header, reads)
+        if self._must_choose(seen):
+            reads["state"] = bam.OTHER_SAMPLE
+
     def _check_samples(self, stream: BamStream, samples: set[str]) -> None:
         listed = ", ".join(sorted(samples)[:MOST_SAMPLES_NAMED]) + ", ..." * (
             len(samples) > MOST_SAMPLES_NAMED
@@ -196,7 +208,7 @@ class Reader:
         if (chosen := self.choice.sample) is not None:
             if not any(chosen in (name, *name.rsplit("/", 1)) for name in samples):
                 raise UsageError(f"{stream.name}: no read is of sample {chosen}; choose among {listed}")
-        elif len(samples) > 1 and not self.choice.all_samples:
+        elif self._must_choose(samples):
             cure = (
                 "choose one with --sample (for a control, --control-sample), or pool them with --all-samples"
             )

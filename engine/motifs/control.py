@@ -11,14 +11,15 @@ from fastmotif.engine.workers import Workers
 from fastmotif.kernels.compile import F32, I64
 from fastmotif.kernels.pileup import LEVEL_STEPS
 
+SUBREAD_ACCURACY = 0.89
 FITTED_SITES = 300_000
 
 
 class Control:
     """What a control says about the sites of one base. `paired` is its pileup, if on the same reference."""
 
-    def __init__(self, sample: SiteSample, paired: Pileup | None) -> None:
-        self.sample, self.paired = sample, paired
+    def __init__(self, sample: SiteSample, paired: Pileup | None, noisy: bool) -> None:
+        self.sample, self.paired, self.noisy = sample, paired, noisy
         self.precisions = Noise().precisions(sample.weights)
         self.mean_level = weighted_mean(sample.levels, self.precisions).value
         some = evenly(np.arange(len(sample)), FITTED_SITES)
@@ -35,6 +36,10 @@ class Control:
             levels += trust * (sites["level"] * np.float32(1 / LEVEL_STEPS) - levels)
         return levels
 
+    def intact_share(self, motif: Motif) -> float:
+        """Of the places that read as this motif, those that truly are it."""
+        return SUBREAD_ACCURACY ** len(motif.pattern) if self.noisy else 1.0
+
     def slowing(self, motif: Motif) -> Mean:
         """How much slower than the average the motif's sites are in the control."""
         sites = members(self.sample.match(motif.flanks, self.sample.everything)[0])
@@ -46,4 +51,6 @@ def controls_of(control: Pileup | None, sample: Pileup, workers: Workers) -> dic
     if control is None:
         return {}
     sites, paired = sample_sites(control), control if control.genome is sample.genome else None
-    return dict(zip(sites, workers.map(lambda own: Control(own, paired), sites.values()), strict=True))
+    return dict(
+        zip(sites, workers.map(lambda own: Control(own, paired, control.noisy), sites.values()), strict=True)
+    )

@@ -8,7 +8,6 @@ from fastmotif.engine.motifs.climb import Enzyme
 from fastmotif.engine.motifs.pattern import Motif
 from fastmotif.engine.motifs.pileup import Pileup
 from fastmotif.engine.motifs.sample import evenly
-from fastmotif.engine.motifs.scale import Scale
 from fastmotif.kernels.compile import I64, Bools
 from fastmotif.kernels.shapes import WINDOW
 
@@ -20,7 +19,7 @@ PORE = 5  # a nanopore reads this many bases at once, so a mark disturbs the cal
 # the loudest offset, is faint; a stronger signal there is another enzyme, as GGATCC's is beside GATC's.
 LOUD, FAINT = 0.8, 0.35
 MANY_SITES = 0.11
-MISREAD, ACCURATE_PASSES = 0.6, 2  # likewise for a misreading, which a consensus seldom has
+MISREAD = 0.6  # likewise for a misreading
 TESTED_SITES = 300
 
 
@@ -39,12 +38,11 @@ def is_echo(pileup: Pileup, positions: I64, effect: float, others: Sequence[Enzy
     always_loud = (OFFSETS == LOUDEST_OFFSET) | (np.abs(OFFSETS) <= PORE) & (
         pileup.signal == "modified_share"
     )
-    noisy = pileup.own_contigs and Scale.of(pileup).passes < ACCURATE_PASSES
     for enzyme in others:
         for source, fit in zip(enzyme.motifs, enzyme.fits, strict=True):
             loud = always_loud | (len(positions) > MANY_SITES * fit.sites)
             caused |= near(source) & (effect < np.where(loud, LOUD, FAINT) * fit.effect)
-            for misread in _misreadings(source) if noisy and effect < MISREAD * fit.effect else ():
+            for misread in _misreadings(source) if pileup.noisy and effect < MISREAD * fit.effect else ():
                 caused |= near(misread) & (OFFSETS == 0)
     return bool(caused.mean(axis=0).max() > 0.5)
 

@@ -121,7 +121,7 @@ def store_pileup(draft: Draft, pileup: Pileup) -> None:
     table = pa.table(
         {"base": pileup.genome.codes[: len(sites)], "level": sites["level"], "weight": sites["weight"]}
     )
-    table = table.replace_schema_metadata({"signal": pileup.signal})
+    table = table.replace_schema_metadata({"signal": pileup.signal, "noisy": str(pileup.noisy)})
     pq.write_table(
         table, draft.folder / "pileup.parquet", use_dictionary=["base", "weight"], write_statistics=False
     )
@@ -139,4 +139,5 @@ def _stored_pileup(folder: Path, genome: Genome) -> Pileup:
     sites = np.zeros(len(codes), SITE)
     for name in ("level", "weight"):
         sites[name][: len(table)] = table[name].to_numpy()
-    return Pileup(genome, sites, sites[:0], table.schema.metadata[b"signal"].decode())
+    facts = table.schema.metadata
+    return Pileup(genome, sites, sites[:0], facts[b"signal"].decode(), noisy=facts[b"noisy"] == b"True")

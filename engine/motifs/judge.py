@@ -101,8 +101,13 @@ def _against_control(
         own.variance + control.variance,
     )
     beyond_runs = difference - RUN_DIFFERENCE * max(control.value, 0) - LEAST_CONTROLLED_EFFECT / 2
-    slow_there_too = control.value > 2 * math.sqrt(control.variance) and beyond_runs < 3 * math.sqrt(variance)
-    if slow_there_too or (control.variance < effect**2 and difference < effect / 2):
+    doubt, intact = math.sqrt(control.variance), residuals.control.intact_share(motif)
+    slow_there_too = control.value > 2 * doubt and beyond_runs < 3 * math.sqrt(variance)
+    # A marked control shows the effect at those of its sites that were read without error.
+    marked_there_too = doubt < effect and effect - difference > max(
+        intact * effect / 2, 3 * doubt * (intact < 1)
+    )
+    if slow_there_too or marked_there_too:
         return 0.0
     if min(effect, difference) > max(least, LEAST_CONTROLLED_EFFECT):
         return max(evidence, max(beyond_runs, 0) ** 2 / variance / 2)

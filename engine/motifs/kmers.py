@@ -14,7 +14,7 @@ from fastmotif.engine.errors import UsageError
 from fastmotif.engine.formats.fasta import Genome
 from fastmotif.engine.workers import Workers
 from fastmotif.kernels.compile import F32, F64, I64
-from fastmotif.kernels.kmers import COUNT, SQUARES, SUM, add_longest_kmers
+from fastmotif.kernels.kmers import COUNT, add_longest_kmers
 
 SHORTEST_K, LONGEST_K = 2, 9  # each step quadruples the table, which has 2.4 million cells at 9
 LEAST_SITES = 4
@@ -102,15 +102,18 @@ def _tasks(ranges: I64) -> Iterator[list[slice]]:
 
 
 def log_likelihood_ratios(native: F64, control: F64 | None) -> F64:
-    """The squared t statistic with pooled variance, signed; against 0 if there is no control."""
-    samples = [native] if control is None else [native, control]
+    """The squared t statistic with pooled variance, signed. Without a control, the values are residuals."""
+    count, total, squares = native.T
     with np.errstate(divide="ignore", invalid="ignore"):
-        means = [moments[:, SUM] / moments[:, COUNT] for moments in samples]
-        scatter = sum(moments[:, SQUARES] - moments[:, SUM] ** 2 / moments[:, COUNT] for moments in samples)
-        variance = scatter / sum(moments[:, COUNT] - 1 for moments in samples)
-        difference = means[0] - sum(means[1:])
-        llrs = (
-            difference * np.abs(difference) / (variance * sum(1 / moments[:, COUNT] for moments in samples))
-        )
-    enough = np.all([moments[:, COUNT] >= LEAST_SITES for moments in samples], axis=0)
-    return np.where(enough & (variance > 1e-12), llrs, np.nan)
+        if control is None:
+            fewest, difference, variance = count, total / count, squares.sum() / count.sum() / count
+        else:
+            control_count, control_total, control_squares = control.T
+            scatter = squares - total**2 / count + control_squares - control_total**2 / control_count
+            variance = scatter / (count + control_count - 2) * (1 / count + 1 / control_count)
+            fewest, difference = (
+                np.minimum(count, control_count),
+                total / count - control_total / control_count,
+            )
+        llrs = difference * np.abs(difference) / variance
+    return np.where((fewest >= LEAST_SITES) & (variance > 1e-14), llrs, np.nan)

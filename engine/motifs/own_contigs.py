@@ -63,4 +63,6 @@ def _fold(pool: ReadPool, names: list[str], workers: Workers) -> Pileup:
     genome = Genome(
         [names[read] for read in reads], starts, sizes, tally.genome[: starts[-1] + sizes[-1] + GAP]
     )
-    return replace(finish(genome, tally, workers), offsets=offsets)
+    return replace(
+        finish(genome, tally, workers), offsets=offsets, noisy=bool(np.median(pool.passes.max(axis=0)) < 2)
+    )

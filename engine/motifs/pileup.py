@@ -30,14 +30,11 @@ class Pileup:
     signal: Signal = "waits"
     kinds: U8 | None = None  # the modification that site calls name, by position
     offsets: I64 | None = None  # where each contig begins in its read, if the contigs are stretches of reads
+    noisy: bool = False  # the contigs are single passes, errors and all
 
     @property
     def shown_signal(self) -> str:
         return "modified_share" if self.signal == "modified_share" else "ipd_ratio"
-
-    @property
-    def own_contigs(self) -> bool:
-        return self.offsets is not None
 
 
 def new_tally(codes: U8, footprints: bool) -> Tally:

@@ -1,6 +1,5 @@
 """A scan's answer in plain sentences."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 from fastmotif.engine.formats.reads import ReadCounts
@@ -40,7 +39,7 @@ def what_was_read(counts: ReadCounts, reference_bases: int | None) -> list[str]:
 
 
 def what_could_show(residuals: Mapping[str, Residuals], kinetics: bool) -> list[str]:
-    """The rarest motif that the covered sites could reveal, taking the four bases as equally common."""
+    """The rarest motif that the covered sites would reveal, taking the four bases as equally common."""
     sentences = []
     for base, own in residuals.items():
         information = own.total_precision * (WEAK_EFFECTS[base] - own.floor / 2) ** 2 / 3
@@ -50,10 +49,9 @@ def what_could_show(residuals: Mapping[str, Residuals], kinetics: bool) -> list[
             if information / 4 ** (k - 1) > SPARE_EVIDENCE * (cost + LEAST_SCORE)
         ]
         kind = {"A": "m6A", "C": "m4C" if kinetics else "m4C or m5C"}[base]
-        if shown and math.isfinite(information):
-            sentences.append(
-                f"These data could show {kind} at a motif of up to {max(shown)} specified bases."
-            )
+        if shown:
+            reach = f"any {kind} motif of up to {max(shown)} specified bases"
+            sentences.append(f"These data should show {reach}, but may miss a rarer one.")
         else:
-            sentences.append(f"These data are too few to show {kind}, even at a motif of 4 bases.")
+            sentences.append(f"These data are too few to rule out any {kind} motif.")
     return [*sentences, *(["Kinetics do not show m5C."] if kinetics else [])]
