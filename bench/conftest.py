@@ -8,7 +8,7 @@ import pytest
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for its writers of each format
 
 TABLES = pytest.StashKey[dict]()
-ENOUGH_SECONDS = 12  # of rounds for one path
+ENOUGH_SECONDS = 5  # of rounds for one path
 
 
 @pytest.fixture

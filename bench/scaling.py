@@ -1,50 +1,114 @@
 """What would stop a command from using 64 cores: its serial part, the GIL, and memory per thread.
 
-Run as a script, this runs a command and writes down the CPU time of its main thread and of all.
+The command runs with 64 threads on the cores at hand. A timer that counts CPU time interrupts
+whichever thread is running, so the shares hold on a busy machine too. A tick is serial if its thread
+is the main one, holds the GIL, or has the only task under way. Any other would be shared with the
+tasks that run beside it. The projection adds these up; it knows nothing of memory bandwidth or disks.
 """
 
+import ctypes
 import json
+import signal
 import subprocess
 import sys
-import time
-from pathlib import Path
+import threading
+from collections import defaultdict
+from concurrent.futures import thread
 
-from measure import THREADS, fastmotif, program
+from measure import THREADS, fastmotif
 
 MANY = 64
-SAMPLES_PER_SECOND = 200
+TICK_SECONDS = 0.004
+TICKS, MAIN, GIL, ALONE, PROJECTED, TASKS = range(6)
 
 
 def scaling(*arguments, small, folder):
     """Figures for `fastmotif *arguments`. The `small` command runs first, to keep start-up out of them."""
-    out, figures, profile = folder / "out", folder / "figures.json", folder / "profile.txt"
+    out = folder / "out"
     peaks = [fastmotif(*arguments, out=out, threads=threads)().peak_mb for threads in (THREADS, MANY)]
-    # With one worker no thread waits for a core, which would count as holding the GIL.
-    commands = [[*map(str, fastmotif(*a, out=out, threads=1).arguments[3:])] for a in (small, arguments)]
-    script = [sys.executable, __file__, json.dumps(commands), figures]
-    sampler = [program("py-spy"), "record", "--gil", "--threads", "--nonblocking", "--format=raw"]
-    sampler += [f"--rate={SAMPLES_PER_SECOND}", f"--output={profile}", "--"]
-    subprocess.run([*sampler, *script], capture_output=True, check=False)  # it may miss its child's exit
-    main, total = json.loads(figures.read_text())
-    stacks = [line.rpartition(" ") for line in profile.read_text().splitlines()]
-    assert stacks, "py-spy took no samples"
-    # The small command's workers are counted too, which errs on the safe side.
-    held = sum(int(count) for stack, _, count in stacks if "_worker (" in stack) / SAMPLES_PER_SECOND
-    serial = (main + held) / total
+    commands = [
+        [*map(str, fastmotif(*own, out=out, threads=MANY).arguments[3:])] for own in (small, arguments)
+    ]
+    done = subprocess.run(
+        [sys.executable, __file__, json.dumps(commands)], stdout=subprocess.PIPE, check=True
+    )
+    stages = json.loads(done.stdout)
+    total = [sum(column) for column in zip(*stages.values(), strict=True)]
+    serial = {
+        name: sum(own[MAIN : ALONE + 1]) / own[TICKS] for name, own in stages.items() if own[TICKS] > 25
+    }
     return {
-        "CPU seconds": f"{total:.1f}",
-        "main thread": f"{main / total:.1%}",
-        "workers holding the GIL": f"{held / total:.1%}",
-        f"projected speed-up on {MANY} cores": f"{1 / (serial + (1 - serial) / MANY):.0f}",
+        "main thread": f"{total[MAIN] / total[TICKS]:.1%}",
+        "others with the GIL": f"{total[GIL] / total[TICKS]:.1%}",
+        "lone tasks": f"{total[ALONE] / total[TICKS]:.1%}",
+        "serial share by stage": ", ".join(f"{name} {share:.0%}" for name, share in serial.items()),
+        "projected speed-up": f"{total[TICKS] / total[PROJECTED]:.1f}",
         "MB per thread": f"{(peaks[1] - peaks[0]) / (MANY - THREADS):.1f}",
     }
 
 
-if __name__ == "__main__":
-    from fastmotif.cli.main import run
+def tick_handler(counts):
+    """A signal handler in machine code: one in Python would wait for the main thread and the GIL."""
+    import numba
 
-    warm_up, command = json.loads(sys.argv[1])
+    holds_gil = numba.types.ExternalFunction("PyGILState_Check", numba.int32())
+    this_thread = numba.types.ExternalFunction("pthread_self", numba.uint64())
+    main, start = threading.get_ident(), ctypes.addressof(counts)
+
+    @numba.extending.intrinsic
+    def pointer(_, number):
+        doubles = numba.types.CPointer(numba.float64)
+        return doubles(number), lambda context, builder, _, values: builder.inttoptr(
+            values[0], context.get_value_type(doubles)
+        )
+
+    @numba.cfunc("void(int32)", error_model="numpy")
+    def handler(_):
+        tally = pointer(start)
+        kind = (
+            MAIN
+            if this_thread() == main
+            else GIL
+            if holds_gil()
+            else ALONE
+            if tally[TASKS] < 2
+            else PROJECTED
+        )
+        tally[TICKS] += 1
+        tally[kind] += kind != PROJECTED
+        tally[PROJECTED] += 1 / tally[TASKS] if kind == PROJECTED else 1
+
+    return handler
+
+
+def ticks_by_stage(warm_up, command):
+    from fastmotif.cli.main import run
+    from fastmotif.engine.progress import Progress
+
     assert run(warm_up) == 0
-    main_start, start = time.thread_time(), time.process_time()
+    counts, run_task = (ctypes.c_double * (TASKS + 1))(), thread._WorkItem.run
+    stages, current = defaultdict(lambda: [0] * TASKS), ["starting"]
+
+    def counted_task(*arguments):
+        counts[TASKS] += 1
+        try:
+            run_task(*arguments)
+        finally:
+            counts[TASKS] -= 1
+
+    def stage(_, description, total=None):
+        stages[current[0]] = [old + new for old, new in zip(stages[current[0]], counts[:TASKS], strict=True)]
+        counts[:TASKS], current[0] = [0] * TASKS, description.split()[0].lower()
+
+    thread._WorkItem.run, Progress.stage = counted_task, stage
+    handler = tick_handler(counts)
+    ctypes.CDLL(None).signal(signal.SIGPROF, ctypes.c_void_p(handler.address))
+    signal.setitimer(signal.ITIMER_PROF, TICK_SECONDS, TICK_SECONDS)
     assert run(command) == 0
-    Path(sys.argv[2]).write_text(json.dumps([time.thread_time() - main_start, time.process_time() - start]))
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    stage(None, "done")
+    return stages
+
+
+if __name__ == "__main__":
+    print(json.dumps(ticks_by_stage(*json.loads(sys.argv[1]))))
