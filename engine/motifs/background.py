@@ -52,7 +52,7 @@ def block_sums(contexts: I64, pairs: F32, shape: Shape) -> F32:
     return sums
 
 
-def fit_pairs(contexts: I64, levels: F32, precisions: F32) -> Background:
+def fit_pairs(contexts: I64, levels: F32, precisions: F32, most_bases: int = 2) -> Background:
     """Ridge regression on single bases and pairs of bases. A motif has more letters, and escapes it.
 
     The terms are contrasts that are orthonormal under the base composition, so that conjugate gradients
@@ -64,7 +64,7 @@ def fit_pairs(contexts: I64, levels: F32, precisions: F32) -> Background:
     copies = np.where(
         order == 0, len(TRIPLET_PAIRS), np.where(np.outer(orders, orders), 1, len(TRIPLETS) - 1)
     )
-    wanted, ridge = order < len(TERM_SPREADS), np.take(TERM_SPREADS, order, mode="clip") ** -2.0
+    wanted, ridge = order <= most_bases, np.take(TERM_SPREADS, order, mode="clip") ** -2.0
     ridge[order == 2] += PAIR_SITES * precisions.sum() / max(len(precisions), 1)
 
     def model(terms: F64) -> Background:

@@ -20,6 +20,8 @@ CHANGES_TRIED = 3  # per step, since the quick score of a change assumes the pre
 SURVEYED_SITES = 40_000  # to propose changes, which are then rated on all
 REMEMBERED_MATCHES = 6
 FADED = 0.7  # of the least effect that could be called
+UNTYING_COST = 10.0  # a motif that loses more than this for its partner's sake is better off alone
+WEAKEST_MATE, WEAKEST_WIDENING = 0.35, 0.7  # as shares of the partner's effect, and of the earlier one
 MATE_COST = 1.0  # for the choice of the modified base; the letters are paid for
 
 
@@ -79,12 +81,15 @@ class Terrain:
 
     def best(self, options: Iterable[tuple[Motif, ...]], current: Enzyme) -> Enzyme:
         rated = (self.rate(*motifs) for motifs in options if all(motif.fits_window for motif in motifs))
-        return max([current, *rated], key=lambda enzyme: enzyme.score)
+        return max(
+            [current, *(option for option in rated if _is_sound(option, current))],
+            key=lambda enzyme: enzyme.score,
+        )
 
-    def climb(self, enzyme: Enzyme) -> Enzyme:
+    def climb(self, enzyme: Enzyme, regroup: bool = True) -> Enzyme:
         for _ in range(MOST_STEPS):
             better = self.best(self._changes(enzyme), enzyme)
-            if better is enzyme:
+            if better is enzyme and regroup:
                 better = self.best(_regroupings(enzyme), enzyme)
             if better is enzyme or (self.has_faded(better) and _strength(better) < _strength(enzyme)):
                 return better
@@ -146,6 +151,16 @@ def _mirrored_changes(motif: Motif, evidence: F64) -> Iterator[tuple[Motif, ...]
 
 def _strength(enzyme: Enzyme) -> float:
     return enzyme.fits[0].effect * enzyme.fits[0].share
+
+
+def _is_sound(option: Enzyme, current: Enzyme) -> bool:
+    """More evidence in all is not enough: it must not come from the sites of another enzyme."""
+    strengths = [fit.effect * fit.share for fit in option.fits]
+    if len(option.motifs) == 2:
+        lost = [old.evidence - new.evidence for old, new in zip(current.fits, option.fits, strict=False)]
+        return max(lost) < UNTYING_COST and min(strengths) > WEAKEST_MATE * max(strengths)
+    became_palindrome = option.motifs[0].is_palindrome and not current.motifs[0].is_palindrome
+    return not became_palindrome or strengths[0] > WEAKEST_WIDENING * _strength(current)
 
 
 def _axis(motif: Motif, mate: Motif) -> int:

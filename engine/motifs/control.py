@@ -11,7 +11,8 @@ from fastmotif.engine.workers import Workers
 from fastmotif.kernels.compile import F32, I64
 from fastmotif.kernels.pileup import LEVEL_STEPS
 
-SUBREAD_ACCURACY = 0.89
+# Errors in a single pass make and move motifs, and the more so the longer they are.
+INTACT_PER_BASE, MOST_INTACT = 0.95, 0.75
 FITTED_SITES = 300_000
 
 
@@ -38,7 +39,7 @@ class Control:
 
     def intact_share(self, motif: Motif) -> float:
         """Of the places that read as this motif, those that truly are it."""
-        return SUBREAD_ACCURACY ** len(motif.pattern) if self.noisy else 1.0
+        return MOST_INTACT * INTACT_PER_BASE ** len(motif.pattern) if self.noisy else 1.0
 
     def slowing(self, motif: Motif) -> Mean:
         """How much slower than the average the motif's sites are in the control."""

@@ -15,8 +15,8 @@ OFFSETS = np.arange(-10, 13)  # from a slow site to its cause
 REACH = np.arange(-2 * WINDOW, 2 * WINDOW)
 LOUDEST_OFFSET = 5  # m6A slows the polymerase again, five bases on
 PORE = 5  # a nanopore reads this many bases at once, so a mark disturbs the calls around it
-# The most that an echo has of its source's effect. One that follows few of the source's sites, and not at
-# the loudest offset, is faint; a stronger signal there is another enzyme, as GGATCC's is beside GATC's.
+# Elsewhere, the most that an echo has of its source's effect. One that follows few of the source's sites
+# is faint; a stronger signal there is another enzyme, as GGATCC's is beside GATC's.
 LOUD, FAINT = 0.8, 0.35
 MANY_SITES = 0.11
 MISREAD = 0.6  # likewise for a misreading
@@ -35,13 +35,11 @@ def is_echo(pileup: Pileup, positions: I64, effect: float, others: Sequence[Enzy
         places = np.add.outer(OFFSETS, np.arange(len(source.pattern))) - (source.position - 1) - REACH[0]
         return np.asarray((letters[:, places] & source.letters).all(axis=2))
 
-    always_loud = (OFFSETS == LOUDEST_OFFSET) | (np.abs(OFFSETS) <= PORE) & (
-        pileup.signal == "modified_share"
-    )
+    in_pore = (np.abs(OFFSETS) <= PORE) & (pileup.signal == "modified_share")
     for enzyme in others:
         for source, fit in zip(enzyme.motifs, enzyme.fits, strict=True):
-            loud = always_loud | (len(positions) > MANY_SITES * fit.sites)
-            caused |= near(source) & (effect < np.where(loud, LOUD, FAINT) * fit.effect)
+            loudness = np.where(in_pore | (len(positions) > MANY_SITES * fit.sites), LOUD, FAINT)
+            caused |= near(source) & ((effect < loudness * fit.effect) | (OFFSETS == LOUDEST_OFFSET))
             for misread in _misreadings(source) if pileup.noisy and effect < MISREAD * fit.effect else ():
                 caused |= near(misread) & (OFFSETS == 0)
     return bool(caused.mean(axis=0).max() > 0.5)

@@ -14,7 +14,7 @@ from fastmotif.engine.motifs.pileup import Pileup
 from fastmotif.engine.motifs.residuals import LEAST_CONTROLLED_EFFECT, Residuals
 from fastmotif.engine.motifs.sample import evenly, some_members
 from fastmotif.kernels.compile import I64
-from fastmotif.kernels.contexts import BEFORE
+from fastmotif.kernels.contexts import BEFORE, SLOTS
 
 LEAST_SCORE = math.log(50)  # noise alone reaches this in under one search in 50
 EDGE_DOUBT = 0.2  # letters differ by this much, so each counts alike once it has some data
@@ -23,6 +23,8 @@ BACKGROUND_OF_EDGE = 2.0  # and the most that an additive background can add, li
 CHANCE_CONTEXT = 0.4  # of the floor: what any pattern within the polymerase's reach may have by luck
 REACH = 10  # bases that the polymerase feels at once
 FELT_SLOTS = slice(BEFORE - 4, BEFORE + 8)
+FELT_BITS = sum(3 << 2 * (SLOTS - 1 - slot) for slot in range(SLOTS)[FELT_SLOTS])
+COMPARED_SITES = 100
 RUN_DIFFERENCE = 0.2  # how much of a slowing may differ between two runs
 SHARP = 3.0  # with a control, a weak motif must be this many times slower than its edges
 RESOLVED_Z = 2.5  # marked and unmarked sites can be told apart
@@ -66,8 +68,8 @@ class Judge:
         positions = residuals.sample.positions[sites]
         if evidence <= 0 or is_echo(self.pileup, positions, effect, self.others):
             return 0.0
-        # Copies of a repeat are slow or fast together, and count once.
-        contexts = residuals.sample.contexts[evenly(sites, 2000)]
+        # Sites that feel alike to the polymerase, as in a repeat, are slow or fast together, and count once.
+        contexts = residuals.sample.contexts[evenly(sites, COMPARED_SITES)] & FELT_BITS
         return evidence * len(set(contexts.tolist())) / len(contexts)
 
     def _edge(self, motif: Motif) -> float:
@@ -105,7 +107,7 @@ def _against_control(
     slow_there_too = control.value > 2 * doubt and beyond_runs < 3 * math.sqrt(variance)
     # A marked control shows the effect at those of its sites that were read without error.
     marked_there_too = doubt < effect and effect - difference > max(
-        intact * effect / 2, 3 * doubt * (intact < 1)
+        intact * effect / 2, 2 * doubt * (intact < 1)
     )
     if slow_there_too or marked_there_too:
         return 0.0

@@ -1,10 +1,12 @@
 """Splits and merges: the steps that change the number of motifs."""
 
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
 
 from fastmotif.engine.motifs.climb import Enzyme, Terrain
+from fastmotif.engine.motifs.noise import SHARES
 from fastmotif.engine.motifs.pattern import MEMBERSHIP, Motif
 from fastmotif.engine.motifs.sample import size_of
 from fastmotif.kernels.shapes import CENTRE
@@ -28,16 +30,32 @@ def stronger_part(terrain: Terrain, motif: Motif) -> Motif | None:
         window = motif.window.copy()
         window[slot + (slot >= CENTRE)] &= letter
         part = Motif.from_window(window)
-        if weak[slot, letter] < UNLIKE * strong[slot, letter] or part.is_palindrome:
+        if weak[slot, letter] < UNLIKE * strong[slot, letter] or part.is_palindrome > motif.is_palindrome:
             return part
     return None
 
 
+def _parts(terrain: Terrain, enzyme: Enzyme) -> Iterator[tuple[Motif, Motif]]:
+    """Two letters may have to narrow at once, as in SATS, which is CATG and GATC and no other."""
+    for motif, fit in zip(enzyme.motifs, enzyme.fits, strict=True):
+        wide = [at for at, letter in enumerate(motif.window.tolist()) if 1 < letter.bit_count() < 4]
+        narrowed = [motif]
+        for at in wide[:2] if fit.share < SHARES[0] else ():
+            window = motif.window.copy()
+            window[at] &= window[at] - 1
+            narrowed.append(Motif.from_window(window))
+        yield from ((motif, part) for own in narrowed if (part := stronger_part(terrain, own)))
+
+
 def split(terrain: Terrain, enzyme: Enzyme) -> list[Enzyme] | None:
     """Two motifs in place of one, such as GGATC and GATCC for GATC, if they do better."""
-    for motif in enzyme.motifs:
-        if not (part := stronger_part(terrain, motif)):
-            continue
+    if len(enzyme.motifs) == 2:  # partners that differ by a letter are two enzymes
+        first, second = (
+            own.climb(own.rate(motif), regroup=False) for motif, own in terrain.in_turn(enzyme.motifs)
+        )
+        if first.score + second.score > enzyme.score:
+            return [first, second]
+    for motif, part in _parts(terrain, enzyme):
         remainder = terrain.without([part])
         weaker = remainder.climb(remainder.rate(motif))
         remainder = terrain.without(weaker.motifs)

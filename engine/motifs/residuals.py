@@ -16,6 +16,7 @@ NOISE_SITES = 30_000
 # Unmodified contexts keep a part of their slowness after the background is taken away. With sharp edges,
 # they keep up to the larger of a fixed level and a multiple of the background's own spread.
 LEAST_EFFECT, BACKGROUND_SPREADS = 0.24, 1.5
+ROUGH_FLOOR = 0.35
 UNLEARNT_EFFECT = 0.3  # and up to this much more, where there are too few sites to learn pairs of bases
 LEAST_CONTROLLED_EFFECT = 0.05  # two runs never quite agree
 
@@ -39,13 +40,16 @@ class Residuals:
         """No pattern is called on less, however much data there is."""
         return LEAST_CONTROLLED_EFFECT if self.control else self.floor
 
-    def fit(self, unexplained: U64) -> None:
-        """Learn the background and the noise from the sites that no motif explains."""
+    def fit(self, unexplained: U64, rough: bool = False) -> None:
+        """Learn the background and the noise from the sites that no motif explains.
+
+        A `rough` background has no pairs of bases, which would take up much of a common motif.
+        """
         sample, (sites, _) = self.sample, some_members(unexplained, FITTED_SITES)
         contexts, precisions = sample.contexts[sites], self.precisions(sites)
         self.mean_level = weighted_mean(self.levels[sites], precisions).value
         self.mean_raw_level = weighted_mean(sample.levels[sites], precisions).value
-        self.background = fit_pairs(contexts, self.levels[sites], precisions)
+        self.background = fit_pairs(contexts, self.levels[sites], precisions, 1 if rough else 2)
         for start in range(0, len(sample), PIECE):
             part = slice(start, start + PIECE)
             self.values[part] = self.levels[part] - self.background.predict(sample.contexts[part])
@@ -54,6 +58,7 @@ class Residuals:
         self.noise = Noise.estimate(self.values[fewer], sample.weights[fewer])
         predicted = self.levels[fewer] - self.values[fewer]
         self.floor = max(LEAST_EFFECT, BACKGROUND_SPREADS * float(predicted.std()) if len(fewer) else 0)
+        self.floor = ROUGH_FLOOR if rough else self.floor
         self.floor += UNLEARNT_EFFECT * PAIR_SITES / (PAIR_SITES + len(sites))
 
     def expected(self, contexts: I64, positions: I64) -> F32:

@@ -31,9 +31,13 @@ class Search:
 
     def run(self, start: Sequence[Motif] = ()) -> list[Enzyme]:
         """Ends with the background fitted to the sites that the motifs leave."""
-        self.refit(start)
+        self.refit(start, rough=not start)
         terrain = self.terrain([])
         self.enzymes = [terrain.rate(motif) for motif in start]
+        if not start:
+            self._explore()
+            self._contexts.clear()
+            self.refit(motifs_of(self.enzymes))
         self._settle()
         for _ in range(MOST_ROUNDS):
             known = set(motifs_of(self.enzymes))
@@ -49,9 +53,9 @@ class Search:
         free = {base: residuals.sample.everything for base, residuals in self.residuals.items()}
         return Terrain(self.residuals, free).without(without)
 
-    def refit(self, explained: Collection[Motif]) -> None:
+    def refit(self, explained: Collection[Motif], rough: bool = False) -> None:
         free = self.terrain(explained).free
-        self.workers.run(lambda base: self.residuals[base].fit(free[base]), free)
+        self.workers.run(lambda base: self.residuals[base].fit(free[base], rough), free)
 
     def judge(self, others: Sequence[Enzyme]) -> Judge:
         return Judge(self.pileup, self.terrain(motifs_of(others)), others)
