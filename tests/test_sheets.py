@@ -26,6 +26,7 @@ SAVED_AS = {
     "quoted": lambda rows: text([[f'"{cell}"' for cell in row] for row in rows], ", "),
     "padded": lambda rows: text([[f" {cell}\xa0" for cell in row] for row in rows], ending="\n\n"),
     "title and comment": lambda rows: "Sample sheet, 2024\n\n" + text(rows) + "# withdrawn\tx\n",
+    "export details": lambda rows: "File\tstudy.xlsx\nName\tAda\n\n" + text(rows),
     "reversed": lambda rows: text([row[::-1] for row in rows]),
 }
 
@@ -73,6 +74,7 @@ def test_a_sheet_needs_only_samples_or_files(write, tmp_path):
     ("content", "cause"),
     [
         ("s1,s1.cov,male\n", "no header"),
+        ("sample,tissue\ns1,blood\n", "with sex or group"),
         ("sample,sex\n", "lists no samples"),
         ("sample,sex\ns1,1\n", "line 2 gives the sex as '1'"),
         ("sample,sex\ns1,M\ns1,F\n", "line 3 lists sample 's1' again"),
@@ -115,7 +117,11 @@ def test_numbered_contigs_are_told_from_numbered_bins(write):
 
 
 def test_bins_from_a_folder_of_fasta_files(tmp_path):
-    files = {"bin.1.fa": ">k_1 x\nAC\n>k_2\nGT\n", "2.fasta": ">-k|3\r\nA\r\n", "unbinned.fa": ">k_4\nA\n"}
+    files = {
+        "bin.1.fa": f">k_1 x\n{'A' * 3_000_000}\n>k_2\nGT\n",
+        "2.fasta": ">-k|3\r\nA\r\n",
+        "unbinned.fa": ">k_4\nA\n",
+    }
     for name, content in {**files, "log.txt": ">done"}.items():
         (tmp_path / name).write_text(content)
     assert read_bin_table(tmp_path, CONTIGS) == dict(BINS)
@@ -127,6 +133,7 @@ def test_bins_from_a_folder_of_fasta_files(tmp_path):
         ("c1\t1\nc2\t2\n", "names no contig of the reference"),
         (text([*BINS, ["k_9", "2"]]), "line 4 names contig 'k_9'"),
         (text([["k_9", "2"], *BINS]), "line 1 names contig 'k_9'"),
+        (text([["contig", "bin"], ["k_8", "8"], *BINS]), "line 2 names contig 'k_8'"),
         (text([*BINS, ["k_1", "2"]]), "in both 'bin.1' and '2'"),
         ("k_1\t900\t1\n", "which column is the bin"),
         ("contig,bin\nk_1,\n", "no contig in a bin"),

@@ -3,12 +3,13 @@
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from fastmotif.engine.errors import DataError
 from fastmotif.engine.formats.delimited import DELIMITERS, split
+from fastmotif.engine.formats.fasta import fasta_records
 from fastmotif.engine.formats.names import sample_name
 from fastmotif.engine.formats.text import read_lines, shown
 from fastmotif.engine.formats.tsv import FORMULA
@@ -28,10 +29,12 @@ SEXES: dict[str, Sex | None] = {
     **dict.fromkeys((*MISSING, "u", "other"), None),
 }
 # The titles that a column may have, best first, less case and punctuation.
-SAMPLE_TITLES = ("sample", "sampleid", "samplename", "samples", "name", "id")
-FILE_TITLES = ("file", "path", "filename", "filepath", "files")
-SEX_TITLES = ("sex", "gender")
-GROUP_TITLES = ("group", "groups")
+SHEET_TITLES = (
+    ("sample", "sampleid", "samplename", "samples", "name", "id"),
+    ("file", "path", "filename", "filepath", "files"),
+    ("sex", "gender"),
+    ("group", "groups"),
+)
 CONTIG_TITLES = ("contig", "contigid", "contigname", "scaffold", "sequenceid")
 BIN_TITLES = ("bin", "binid", "binname", "cluster", "clusterid", "clustername", "mag")
 FASTA_NAME = re.compile(r"(.+)\.(fa|fasta|fna|fas)(\.gz)?", re.IGNORECASE)
@@ -46,17 +49,19 @@ class SheetRow(NamedTuple):
     group: str | None
 
 
-def _read_rows(path: Path, is_start: Callable[[list[str]], bool]) -> tuple[list[Row], int] | None:
-    """The rows that hold something, and the first that `is_start` under one of the usual delimiters."""
+def _read_rows(path: Path, fit: Callable[[list[str]], int]) -> tuple[list[Row], list[Row]]:
+    """The rows above the table, and the table. It starts at the first line with the best `fit`, if any."""
     lines = [(number, line) for number, line in read_lines(path) if not line.startswith("```")]
-    starts = []
-    for delimiter in DELIMITERS:
-        for number, line in lines[:TITLE_LINES]:
-            if is_start(cells := _cells(line, delimiter)):
-                starts.append((len(cells) == 1, delimiter == " ", number, delimiter))
+    starts = [
+        (delimiter == " ", -fit(cells), number, DELIMITERS.index(delimiter))
+        for number, line in lines[:TITLE_LINES]
+        for delimiter in DELIMITERS
+        if fit(cells := _cells(line, delimiter))
+    ]
     if not starts:
-        return None
-    *_, first, delimiter = min(starts)
+        return [], []
+    *_, first, choice = min(starts)
+    delimiter = DELIMITERS[choice]
     rows: list[Row] = []
     unfinished = ""
     for number, line in lines:
@@ -71,7 +76,10 @@ def _read_rows(path: Path, is_start: Callable[[list[str]], bool]) -> tuple[list[
     if unfinished:
         raise DataError(path, f"a quotation mark is never closed in {shown(unfinished)}; close or remove it")
     start = sum(number < first for number, _ in rows)
-    return [row for place, row in enumerate(rows) if place <= start or not _is_comment(row[1][0])], start
+    return rows[:start], [
+        *rows[start : start + 1],
+        *(r for r in rows[start + 1 :] if not _is_comment(r[1][0])),
+    ]
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -99,14 +107,13 @@ def read_sample_sheet(path: Path) -> list[SheetRow]:
 
     A relative file is looked for beside the sheet, then in the working folder.
     """
-    found = _read_rows(path, _is_sheet_header)
-    if found is None:
-        raise DataError(
-            path, "has no header with a sample or file column; add one, such as: sample,file,sex,group"
-        )
-    (_, header), *rows = found[0][found[1] :]
-    columns = [_column(header, titles) for titles in (SAMPLE_TITLES, FILE_TITLES, SEX_TITLES, GROUP_TITLES)]
-    for titles, column in zip((SAMPLE_TITLES, FILE_TITLES, SEX_TITLES, GROUP_TITLES), columns, strict=True):
+    _, table = _read_rows(path, _sheet_titles)
+    if not table:
+        problem = "has no header that names a file column, or a sample column with sex or group"
+        raise DataError(path, f"{problem}; add one, such as: sample,file,sex,group")
+    (_, header), *rows = table
+    columns = [_column(header, titles) for titles in SHEET_TITLES]
+    for titles, column in zip(SHEET_TITLES, columns, strict=True):
         if column is not None and header[column].lower() in (cell.lower() for cell in header[column + 1 :]):
             raise DataError(path, f"has two {titles[0]} columns; remove or rename one")
     samples: dict[str, SheetRow] = {}
@@ -141,11 +148,10 @@ def read_sample_sheet(path: Path) -> list[SheetRow]:
     return list(samples.values())
 
 
-def _is_sheet_header(cells: list[str]) -> bool:
-    """A title such as "Sample sheet" splits at its space, so one known word among several is not enough."""
-    kinds = (SAMPLE_TITLES, FILE_TITLES, SEX_TITLES, GROUP_TITLES)
-    sample, file, sex, group = (_column(cells, titles) is not None for titles in kinds)
-    return file or (sample and (sex or group or len(cells) == 1))
+def _sheet_titles(cells: list[str]) -> int:
+    """How many columns a header names. "Sample sheet" splits at its space, so that word alone is too few."""
+    sample, file, sex, group = (_column(cells, titles) is not None for titles in SHEET_TITLES)
+    return sample + file + sex + group if file or (sample and (sex or group or len(cells) == 1)) else 0
 
 
 def _locate(file: str, folder: Path) -> Path:
@@ -158,20 +164,19 @@ def read_bin_table(path: Path, contigs: Collection[str]) -> dict[str, str]:
     """The bin of each binned contig, from a table with or without a header, or a folder of FASTA files."""
     known = set(contigs)
     bins: dict[str, str] = {}
-    for source, line, name, bin_name in _fasta_bins(path) if path.is_dir() else _table_bins(path, known):
+    for where, name, bin_name in _fasta_bins(path) if path.is_dir() else _table_bins(path, known):
         contig = _contig(name)
         if contig not in known:
             problem = "is not in the reference; give the assembly that was binned"
-            raise DataError(source, f"line {line} names contig {shown(contig)}, which {problem}")
+            raise DataError(path, f"{where} names contig {shown(contig)}, which {problem}")
         if bin_name.lower() in MISSING or _is_unbinned(bin_name):
             continue
         if bins.setdefault(contig, bin_name) != bin_name:
             both = f"{shown(bins[contig])} and {shown(bin_name)}"
-            raise DataError(source, f"line {line} puts contig {shown(contig)} in both {both}; keep one")
+            raise DataError(path, f"{where} puts contig {shown(contig)} in both {both}; keep one")
     if not bins:
-        raise DataError(
-            path, "puts no contig in a bin; give a table of contig and bin, or a folder of FASTA files"
-        )
+        cure = "give a table of contig and bin, or a folder of FASTA files"
+        raise DataError(path, f"puts no contig in a bin; {cure}")
     return bins
 
 
@@ -180,42 +185,36 @@ def _contig(name: str) -> str:
     return (name.removeprefix(">").split() or [""])[0]
 
 
-def _fasta_bins(folder: Path) -> list[tuple[Path, int, str, str]]:
-    return [
-        (file, number, line, name[1])
-        for file in sorted(folder.iterdir())
-        if (name := FASTA_NAME.fullmatch(file.name)) and not file.name.startswith(".")
-        for number, line in read_lines(file)
-        if line.startswith(">")
-    ]
+def _fasta_bins(folder: Path) -> Iterator[tuple[str, str, str]]:
+    for file in sorted(folder.iterdir()):
+        if (name := FASTA_NAME.fullmatch(file.name)) and not file.name.startswith("."):
+            yield from ((file.name, contig, name[1]) for contig, _ in fasta_records(file))
 
 
-def _table_bins(path: Path, known: set[str]) -> list[tuple[Path, int, str, str]]:
-    found = _read_rows(path, lambda cells: len(cells) > 1 and any(_contig(cell) in known for cell in cells))
-    if found is None:
-        raise DataError(
-            path, "names no contig of the reference beside a bin; give the assembly that was binned"
-        )
-    rows, start = found[0][found[1] :], found[1]
-    above = found[0][start - 1] if start else (0, [])
-    header = above[1]
-    contig, bin_column = _column(header, CONTIG_TITLES), _column(header, BIN_TITLES)
+def _table_bins(path: Path, known: set[str]) -> Iterator[tuple[str, str, str]]:
+    def fit(cells: list[str]) -> int:
+        if _column(cells, CONTIG_TITLES) is not None and _column(cells, BIN_TITLES) is not None:
+            return 2
+        return len(cells) > 1 and any(_contig(cell) in known for cell in cells)
+
+    above, rows = _read_rows(path, fit)
+    if not rows:
+        problem = "names no contig of the reference beside a bin"
+        raise DataError(path, f"{problem}; give the assembly that was binned")
+    header = rows[0] if fit(rows[0][1]) == 2 else above[-1] if above else (0, [])
+    rows = [row for row in rows if row[1] != header[1]]
+    contig, bin_column = _column(header[1], CONTIG_TITLES), _column(header[1], BIN_TITLES)
     filled = sorted({place for _, cells in rows for place, cell in enumerate(cells) if cell})
     if contig is None:  # contigs and bins may both be called 1, 2, 3, but contigs do not repeat
         contig = max(
-            filled, key=lambda c: len(known & {_contig(cells[c]) for _, cells in rows if c < len(cells)})
+            filled, key=lambda c: len(known & {_contig(r[c]) for _, r in rows if c < len(r)}), default=0
         )
     if bin_column is None:
         others = [place for place in filled if place != contig]
         if len(others) != 1:
-            raise DataError(
-                path, "does not say which column is the bin; keep two, or head them contig and bin"
-            )
+            cure = "keep two, or head them contig and bin"
+            raise DataError(path, f"does not say which column is the bin; {cure}")
         bin_column = others[0]
-        if _cell(path, above, bin_column) in {_cell(path, row, bin_column) for row in rows} - {""}:
-            rows.insert(0, above)  # no header after all, but a contig that the reference lacks
-    return [
-        (path, row[0], _cell(path, row, contig), _cell(path, row, bin_column))
-        for row in rows
-        if row[1] != header or row is above
-    ]
+        if _cell(path, header, bin_column) in {_cell(path, row, bin_column) for row in rows} - {""}:
+            rows.insert(0, header)  # no header after all, but a contig that the reference lacks
+    return ((f"line {row[0]}", _cell(path, row, contig), _cell(path, row, bin_column)) for row in rows)

@@ -16,7 +16,8 @@ from fastmotif.engine.errors import DataError
 
 LONGEST_LINE = 1 << 20  # real rows have under 200 bytes, and the longest of a GTF a few thousand
 GZIP_MAGIC = b"\x1f\x8b"
-BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+BGZF_FIELD = b"\x06\0BC\x02\0"  # after the first ten bytes of each block
+EMPTY_MEMBER_END = bytes(8)  # the checksum and the size of nothing
 GZIP_FAULTS = cast("tuple[type[Exception], ...]", (igzip.BadGzipFile, isal_zlib.error))
 CUT_SHORT = "the gzip file is cut short; copy or download it again"
 
@@ -46,9 +47,9 @@ def open_text(path: Path) -> Iterator[BinaryIO]:
 
 def _inflated(path: Path, file: io.BufferedReader) -> io.BufferedReader:
     # bgzip writes many small gzip members, so a file cut between two of them still inflates.
-    if file.peek(16)[10:16] == BGZF_END[10:16]:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - len(BGZF_END)))
-        if file.read() != BGZF_END:
+    if file.peek(16)[10:16] == BGZF_FIELD:
+        file.seek(-len(EMPTY_MEMBER_END), os.SEEK_END)
+        if file.read() != EMPTY_MEMBER_END:
             raise DataError(path, CUT_SHORT)
         file.seek(0)
     return cast("io.BufferedReader", igzip.open(file))  # type: ignore[no-untyped-call]
