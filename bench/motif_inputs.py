@@ -36,7 +36,7 @@ READS = {
     "50x": (SMALLER, {}),
     "unaligned": (replace(SMALLER, coverage=3), {"aligned": False}),
     "unaligned HiFi": (replace(SMALLER, coverage=10), {"aligned": False, "hifi": True}),
-    "tiny mixture": (random_organisms(3, length=50_000, seed=1), {"contig_length": 10_000}),
+    "tiny mixture": (random_organisms(3, length=200_000, seed=1), {"contig_length": 10_000}),
     "7 organisms": (
         [replace(organism, coverage=20) for organism in random_organisms(7, length=3_000_000, seed=1)],
         {"contig_length": 30_000},
