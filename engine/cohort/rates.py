@@ -18,7 +18,8 @@ def discovery_rates(expected: F64) -> F64:
 # Scores are log Bayes factors. From LOW_SCORE up, the number of chance runs falls exponentially.
 LOW_SCORE, MIDDLING_SCORE = 6, 9
 FITTED_WIDTH, PLENTY = 5, 40  # the fit starts as far out as there are plenty of runs to a unit of score
-RAMP = (4, 11)  # few real events score as low as the first; from the second, they are about evenly spread
+# Real events grow commoner from this score up to this share of the median of those that are beyond doubt.
+RAMP_START, RAMP_END = 4, 0.6
 CAUTION = 0.75  # beyond the fitted scores, the fall is taken to be this much slower
 # Under its own null, a Bayes factor's tail falls as exp(-score). Data can only show a slower fall.
 DECAYS = np.linspace(0.3, 1.0, 71)
@@ -48,7 +49,9 @@ def learn_chance(scores: F64, cells: int) -> Chance:
     while anchor < 50 and counts[anchor + 1] >= max(PLENTY, 8 * real_above(anchor + 1)):
         anchor += 1
     fitted = counts[anchor : anchor + FITTED_WIDTH]
-    real = real_above(anchor) * np.interp(anchor + np.arange(FITTED_WIDTH) + 0.5, RAMP, (0, 1)) + 1e-9
+    certain = np.append(scores[scores >= anchor + FITTED_WIDTH + 2], anchor + 2 * FITTED_WIDTH)
+    ramp = RAMP_START, RAMP_END * np.median(certain)
+    real = real_above(anchor) * np.interp(anchor + np.arange(FITTED_WIDTH) + 0.5, ramp, (0, 1)) + 1e-9
     shape = -np.diff(np.exp(-DECAYS[:, None] * np.arange(FITTED_WIDTH + 1)))
     runs = np.full(len(DECAYS), float(fitted.sum()))
     for _ in range(30):  # expectation-maximisation, at every decay at once
