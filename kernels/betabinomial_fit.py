@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from fastmotif.kernels.betabinomial import RULE_NODES, SHALLOW, rule_node
-from fastmotif.kernels.compile import F64, I32, I64, inner, kernel, summing
+from fastmotif.kernels.compile import F64, I32, I64, inner, kernel, leaf
 from fastmotif.kernels.counts import Sites
 
 MAX_SIGMA = 1e6  # where each sample is all or nothing, the likelihood rises without end
@@ -22,7 +22,7 @@ UNEVEN_DEPTHS = 4
 START_SPACING = 6.0
 
 
-@inner
+@leaf
 def _weigh(counts: I64, samples: int, places: F64, weights: F64, ending: I64) -> int:
     """List the terms for one kind of read, and return their number. `ending` comes and stays zeroed."""
     terms, most = SHALLOW, 0
@@ -58,7 +58,7 @@ def _weigh(counts: I64, samples: int, places: F64, weights: F64, ending: I64) ->
     return terms
 
 
-@summing
+@leaf
 def _slopes(
     terms: F64, kind: int, count: int, base: float, sigma: float
 ) -> tuple[float, float, float, float, float]:

@@ -63,9 +63,11 @@ def inner(function: Callable[P, R]) -> Callable[P, R]:
     return cast("Callable[P, R]", compiled(function))
 
 
-def summing(function: Callable[P, R]) -> Callable[P, R]:
-    """Like `inner`, for a loop of sums that may be added in any order, so that it uses vector registers."""
-    compiled = numba.njit(
-        error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath={"reassoc", "contract"}
-    )
+def leaf(function: Callable[P, R]) -> Callable[P, R]:
+    """Like `inner`, for a function in a hot loop that makes no array, and so need not count references.
+
+    Its sums may be added in any order, which lets them use vector registers.
+    """
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "forceinline": True}
+    compiled = numba.njit(error_model="numpy", fastmath={"reassoc", "contract"}, **options)
     return cast("Callable[P, R]", compiled(function))

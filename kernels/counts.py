@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from fastmotif.kernels.compile import I32, I64, U8, inner, kernel
+from fastmotif.kernels.compile import I32, I64, U8, inner, kernel, leaf
 
 TILE_BITS = 16
 TILE = 1 << TILE_BITS
@@ -38,7 +38,7 @@ class Sites(NamedTuple):
     depth: I32
 
 
-@inner
+@leaf
 def _put(data: U8, at: int, number: int) -> int:
     while number > 127:
         data[np.uint64(at)] = number & 127 | 128
@@ -48,7 +48,7 @@ def _put(data: U8, at: int, number: int) -> int:
     return at + 1
 
 
-@inner
+@leaf
 def _take(data: U8, at: int, end: int) -> tuple[int, int]:
     number = shift = 0
     while at < end:
@@ -83,11 +83,17 @@ def encode(rows: Rows, data: U8, tiles: I64, offsets: I64) -> int:
     return pieces
 
 
-@inner
+@leaf
 def _decode_piece(data: U8, at: int, end: int, key: int, rows: Rows, count: int) -> int:
     keys, methylated, depth = rows
     while at + FEWEST_ROW_BYTES <= end:
-        distance, at = _take(data, at, end)
+        # Whether a distance needs a second byte is a toss-up, so it is read without a branch.
+        first, second = int(data[np.uint64(at)]), int(data[np.uint64(at + 1)])
+        longer = first >> 7
+        if second & first < 128:
+            distance, at = first & 127 | second * longer << 7, at + 1 + longer
+        else:
+            distance, at = _take(data, at, end)
         modified, at = _take(data, at, end)
         unmodified, at = _take(data, at, end)
         key += distance

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmotif.kernels.compile import F32, F64, I16, I32, U8, Bools, inner, kernel, summing
+from fastmotif.kernels.compile import F32, F64, I16, I32, I64, U8, Bools, inner, kernel, leaf
 from fastmotif.kernels.counts import Sites
 
 ROWS = 40  # even in arcsin(sqrt(mu)), on which scale sampling noise is the same at every level
@@ -27,12 +27,14 @@ STRAY = (
     1e-3  # the chance that a cell has nothing to do with its site, so that siblings cannot mask each other
 )
 LOG_UNIT = 256  # log-likelihoods are whole numbers of 1/256, so their sum is the same in any order
-WEIGHT_SHIFT = 3
-WEIGHT_OF = np.exp(-np.arange(46 * LOG_UNIT >> WEIGHT_SHIFT) / (LOG_UNIT >> WEIGHT_SHIFT)).astype(np.float32)
-BAND = 15 * LOG_UNIT  # leaving a cell out lifts a point by at most log(depth / STRAY), which is about 10
+LEAST_LOG = np.float32(-45 * LOG_UNIT)  # of a weight, so that its products stay normal 32-bit numbers
+# How far below the best point a row is still worked on. Leaving an ordinary cell out hardly moves the
+# posterior; leaving an extreme one out can lift a point by up to log(depth / STRAY), which is about 10.
+CORE, BAND = 5 * LOG_UNIT, 14 * LOG_UNIT
+LANES = 16  # a band is a multiple of this, so that vector loops leave no remainder
 LEVELS = 32  # of the cohort, in the table of shifted levels
 NO_ROOM = -1.0  # the evidence of a CpG whose level cannot shift that way, as from 95% upwards
-ONE_SIDED_BELOW = 0.05  # larger tails are simply doubled, which saves a second sum
+ORDINARY = 0.05  # a cell with a larger tail needs only the core, and the tail is simply doubled
 
 # A saved posterior has three bytes per column: its weight, and the mean and spread of its rows.
 SAVED_BYTES = 3 * COLUMNS
@@ -68,25 +70,31 @@ class Scores(NamedTuple):
     evidence: F32  # [cell, down or up]: the log-likelihood ratio of a shifted level
 
 
-@inner
+@leaf
 def _place(methylated: int, depth: int, rungs: I32) -> tuple[int, int]:
     """The count and the depth that stand for a cell's in the tables."""
     rung = rungs[min(depth, len(rungs) - 1)]
     return (methylated if rung == depth else int(methylated * rung / depth + 0.5)), rung
 
 
-@inner
+@leaf
 def _add_cells(sites: Sites, site: int, reference: Bools, tables: Tables, total: I32) -> int:
     """Add the log-likelihoods of a site's reference cells to `total`, and return their number."""
     rungs, first_row, table = tables.rung, tables.first_row, tables.log_likelihood
-    samples = 0
-    for cell in range(sites.start[site], sites.start[site + 1]):
+    samples = a = b = c = 0  # four rows are added at once; row 0, of no reads, adds nothing
+    end = sites.start[site + 1]
+    for cell in range(sites.start[site], end):
+        row = 0
         if reference[cell]:
             count, rung = _place(sites.methylated[cell], sites.depth[cell], rungs)
             row = first_row[rung] + count
-            for point in range(POINTS):
-                total[point] += table[row, point]
             samples += 1
+        if c or cell == end - 1:
+            for point in range(POINTS):
+                total[point] += np.int16(table[a, point] + table[b, point] + table[c, point] + table[row, point])
+            a = b = c = 0
+        else:
+            a, b, c = row, a, b
     return samples
 
 
@@ -97,7 +105,7 @@ def log_likelihoods(sites: Sites, reference: Bools, tables: Tables, out: I32) ->
         _add_cells(sites, site, reference, tables, out[site])
 
 
-@inner
+@leaf
 def _restore(saved: U8, site: int, total: I32) -> None:
     for column in range(COLUMNS):
         mean = saved[site, COLUMNS + column] / SAVED_ROW_UNIT
@@ -108,25 +116,39 @@ def _restore(saved: U8, site: int, total: I32) -> None:
             total[row * COLUMNS + column] = int(peak - bend * (row - mean) * (row - mean))
 
 
-@inner
-def _weigh(total: I32, weights: F32) -> tuple[np.uint64, np.uint64]:
-    """Turn log-posteriors into weights, within the band of points that it returns."""
-    best = total[0]
+@leaf
+def _largest(total: I32) -> int:
+    best: int = total[0]
     for point in range(POINTS):
         best = max(best, total[point])
-    first, last = 0, POINTS - 1
-    while total[first] < best - BAND:
-        first += 1
-    while total[last] < best - BAND:
-        last -= 1
-    # Two rows fill whole vector registers.
-    low, high = np.uint64(first - first % (2 * COLUMNS)), np.uint64((last // (2 * COLUMNS) + 1) * 2 * COLUMNS)
-    for place in range(low, high):
-        weights[place] = WEIGHT_OF[np.uint64(min((best - total[place]) >> WEIGHT_SHIFT, len(WEIGHT_OF) - 1))]
-    return low, high
+    return best
 
 
-@summing
+@leaf
+def _band(total: I32, least: int) -> tuple[np.uint64, np.uint64]:
+    """The range of points that holds every row in which one reaches `least`."""
+    first, last = np.int32(POINTS), np.int32(0)
+    for point in range(POINTS):
+        reaches = total[point] >= np.int32(least)
+        first = min(first, np.int32(point) if reaches else np.int32(POINTS))
+        last = max(last, np.int32(point) if reaches else np.int32(0))
+    low, high = first - first % COLUMNS, last - last % COLUMNS + COLUMNS
+    return np.uint64(low & -LANES), np.uint64((high + LANES - 1) & -LANES)
+
+
+@leaf
+def _weigh(total: I32, best: int, low: np.uint64, high: np.uint64, weights: F32) -> None:
+    """exp(total - best), as the 64th power of a short series: unlike a call to exp, that vectorises."""
+    one, half, third = np.float32(1), np.float32(1 / 2), np.float32(1 / 3)
+    for point in range(low, high):
+        small = max(np.float32(np.int32(total[point] - best)), LEAST_LOG) * np.float32(1 / 64 / LOG_UNIT)
+        weight = one + small * (one + half * small * (one + third * small))
+        for _ in range(6):
+            weight *= weight
+        weights[point] = weight
+
+
+@leaf
 def _moments(weights: F32, low: np.uint64, high: np.uint64) -> tuple[float, float, float, float]:
     """The total weight; the mean of mu and of sigma; and the sigma of a new sample's true level."""
     total = mu = sigma = square = np.float32(0)
@@ -140,21 +162,23 @@ def _moments(weights: F32, low: np.uint64, high: np.uint64) -> tuple[float, floa
     return float(total), mean, float(sigma / total), share / (1 - share)
 
 
-@inner
+@leaf
 def _save(weights: F32, low: np.uint64, high: np.uint64, total: float, saved: U8, site: int) -> None:
+    first_row, end_row = (np.int64(low) + COLUMNS - 1) // COLUMNS, np.int64(high) // COLUMNS
     for column in range(COLUMNS):
-        weight = first = second = 0.0
-        for row in range(np.int64(low) // COLUMNS, np.int64(high) // COLUMNS):
+        weight = first = second = above = np.float32(0)
+        for row in range(first_row, end_row):
             share = weights[np.uint64(row * COLUMNS + column)]
-            weight, first, second = weight + share, first + share * row, second + share * (row * row)
+            weight, first, second = weight + share, first + share * above, second + share * above * above
+            above += np.float32(1)
         mean = first / weight
-        spread = math.sqrt(max(second / weight - mean * mean, 0.0))
-        saved[site, column] = min(int(math.log(total / weight) * SAVED_LOG_UNIT + 0.5), 255)
-        saved[site, COLUMNS + column] = int(mean * SAVED_ROW_UNIT + 0.5)
+        spread = np.sqrt(max(second / weight - mean * mean, np.float32(0)))
+        saved[site, column] = min(int(np.log(np.float32(total) / weight) * SAVED_LOG_UNIT + 0.5), 255)
+        saved[site, COLUMNS + column] = int((first_row + mean) * SAVED_ROW_UNIT + 0.5)
         saved[site, 2 * COLUMNS + column] = int(spread * SAVED_SPREAD_UNIT + 0.5)
 
 
-@summing
+@leaf
 def _predict(
     weights: F32,
     low: np.uint64,
@@ -181,6 +205,26 @@ def _predict(
     return float(level / total), float(here / total), float(tail / total)
 
 
+@inner
+def _by_level(sites: Sites) -> I64:
+    """The sites in order of their rough level. Those that follow each other then need the same parts of
+    the tables, which stay in the processor's cache."""
+    levels, places = np.empty(len(sites.key), np.int64), np.zeros(LEVELS + 2, np.int64)
+    for site in range(len(levels)):
+        methylated, reads = 0, 1
+        for cell in range(sites.start[site], sites.start[site + 1]):
+            methylated, reads = methylated + sites.methylated[cell], reads + sites.depth[cell]
+        levels[site] = LEVELS * methylated // reads
+        places[levels[site] + 1] += 1
+    for level in range(LEVELS):
+        places[level + 1] += places[level]
+    order = np.empty(len(levels), np.int64)
+    for site in range(len(levels)):
+        order[places[levels[site]]] = site
+        places[levels[site]] += 1
+    return order
+
+
 @kernel
 def score_sites(
     sites: Sites,
@@ -198,7 +242,7 @@ def score_sites(
     min_samples, min_depth = limits
     rungs, first_row, _, mass, tails, shifted = tables
     total, weights = np.zeros(POINTS, np.int32), np.zeros(POINTS, np.float32)
-    for site in range(len(sites.key)):
+    for site in _by_level(sites):
         if len(log_prior):
             for point in range(POINTS):
                 total[point] = log_prior[point]
@@ -209,7 +253,10 @@ def score_sites(
             for cell in range(sites.start[site], sites.start[site + 1]):
                 out.p[cell] = out.expected[cell] = out.evidence[cell, 0] = math.nan
             continue
-        low, high = _weigh(total, weights)
+        best = _largest(total)
+        core_low, core_high = _band(total, best - CORE)
+        low, high = _band(total, best - BAND)
+        _weigh(total, best, low, high, weights)
         weight, mu, sigma, spread = _moments(weights, low, high)
         if len(log_prior):
             fits.mu[site], fits.sigma[site] = mu, sigma
@@ -218,15 +265,16 @@ def score_sites(
             count, rung = _place(sites.methylated[cell], sites.depth[cell], rungs)
             row, side = first_row[rung] + count, int(count > mu * rung)
             stray = reference[cell] * STRAY / (1 - STRAY) / (rung + 1)
-            expected, here, tail = _predict(weights, low, high, mass, tails, (row, side, row), stray)
-            out.p[cell] = math.nan
-            if sites.depth[cell] >= min_depth:
-                p = 2 * min(tail, 1 - tail + here)
-                if tail < ONE_SIDED_BELOW:
-                    # Near 0% and 100% the other tail cannot be as small, and then adds nothing (Blaker).
-                    at = (row, 1 - side, first_row[rung] + rung * (1 - side))
-                    p = tail if _predict(weights, low, high, mass, tails, at, stray)[2] > tail else p
-                out.p[cell] = min(p, 1.0)
+            at = row, side, row
+            expected, here, tail = _predict(weights, core_low, core_high, mass, tails, at, stray)
+            p = 2 * min(tail, 1 - tail + here, 0.5)
+            if tail < ORDINARY:
+                expected, here, tail = _predict(weights, low, high, mass, tails, at, stray)
+                # Near 0% and 100% the other tail cannot be as small, and then adds nothing (Blaker).
+                at = row, 1 - side, first_row[rung] + rung * (1 - side)
+                other_end = _predict(weights, core_low, core_high, mass, tails, at, stray)[2]
+                p = tail if other_end > tail else min(2 * tail, 1.0)
+            out.p[cell] = p if sites.depth[cell] >= min_depth else math.nan
             log_density = np.log(np.float32((1 - STRAY) * here * (rung + 1) + STRAY))
             level = min(int(expected * LEVELS), LEVELS - 1)
             out.expected[cell], out.spread[cell], out.log_density[cell] = expected, spread, log_density

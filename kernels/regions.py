@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmotif.kernels.compile import F32, F64, I32, I64, U8, inner, kernel
+from fastmotif.kernels.compile import F32, F64, I32, I64, U8, inner, kernel, leaf
 from fastmotif.kernels.counts import Sites
 from fastmotif.kernels.predictive import STRAY
 
@@ -56,7 +56,7 @@ def _bounded(evidence: float) -> float:
     return min(max(float(evidence), -MOST_AGAINST), MOST_FOR)
 
 
-@inner
+@leaf
 def _mark(cell: int, direction: int, earlier: I32, marks: U8) -> None:
     while cell >= 0:
         marks[cell, direction] = 1
@@ -84,6 +84,8 @@ def mark_chains(sites: Sites, evidence: F32, max_gap: int, marks: U8, seen: I64)
             apart = last_key[sample] >= 0 and key - last_key[sample] > max_gap
             last_key[sample] = key
             seen[sample] += 1
+            if max(support[sample, 0], support[sample, 1], evidence[cell, 0], evidence[cell, 1]) < 0:
+                continue
             for direction in range(2):
                 if support[sample, direction] >= 0 and (apart or against[sample, direction] >= BREAK):
                     if support[sample, direction] >= LEAST_RUN:
