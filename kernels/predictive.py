@@ -91,7 +91,9 @@ def _add_cells(sites: Sites, site: int, reference: Bools, tables: Tables, total:
             samples += 1
         if c or cell == end - 1:
             for point in range(POINTS):
-                total[point] += np.int16(table[a, point] + table[b, point] + table[c, point] + table[row, point])
+                total[point] += np.int16(
+                    table[a, point] + table[b, point] + table[c, point] + table[row, point]
+                )
             a = b = c = 0
         else:
             a, b, c = row, a, b

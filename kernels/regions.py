@@ -49,6 +49,9 @@ class Rules(NamedTuple):
     max_gap: int
     min_cpgs: int
     min_shift: float
+    follows: (
+        float  # the chance that a CpG follows its neighbourhood's deviation, rather than going its own way
+    )
 
 
 @inner
@@ -123,8 +126,8 @@ def _bell(first: float, second: float, out: F64, total: float) -> None:
 def _log_bayes_factor(cells: Cells, start: int, end: int, sign: int, rules: Rules, scratch: F64) -> float:
     """A shift of the whole run against chance. Both are Markov chains over the deviation from the cohort.
 
-    By chance, a CpG repeats its neighbour's deviation or draws its own from the predictive. In a shift,
-    it keeps the last shift or draws another, of at least `min_shift`.
+    By chance, the neighbourhood's deviation carries over or is drawn afresh from the predictive, and a CpG
+    follows it or not. In a shift, the last shift holds or another is drawn, of at least `min_shift`.
     """
     chance, shift, usual, seen = scratch[0], scratch[1], scratch[2], scratch[3]
     least = max(round(rules.min_shift * STEPS), 1)
@@ -152,12 +155,16 @@ def _log_bayes_factor(cells: Cells, start: int, end: int, sign: int, rules: Rule
         centre = min(int(mean * STEPS), STEPS - 1)
         most = max(least, STEPS - 1 - centre if sign > 0 else centre)
         per_weight = 1 / (SHIFT_WEIGHT_BELOW[most + 1] - SHIFT_WEIGHT_BELOW[least])
+        follows, aside = rules.follows, (1 - rules.follows) * density
         by_chance = by_shift = 0.0
         for state in range(2 * STEPS + 1):
             deviation = state - STEPS
             step = min(max(centre + deviation, 0), STEPS - 1)
-            fresh = scale * usual[step] * seen[step] if step == centre + deviation else 0.0
-            chance[state] = (1 - carried) * fresh + carried * chance[state] * (seen[step] + STRAY)
+            fresh = (
+                usual[step] * (follows * scale * seen[step] + aside) if step == centre + deviation else 0.0
+            )
+            repeated = chance[state] * (follows * seen[step] + aside + STRAY)
+            chance[state] = (1 - carried) * fresh + carried * repeated
             drawn = SHIFT_WEIGHT[abs(deviation)] * per_weight if least <= sign * deviation <= most else 0.0
             shift[state] = (held * shift[state] + (1 - held) * drawn) * (
                 (1 - ESCAPES) * seen[step] + ESCAPES * density

@@ -10,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from fastmotif.engine.cohort import borealis_tables, regions, summary
+from fastmotif.engine.cohort.arrays import Records
+from fastmotif.engine.cohort.borealis_tables import Name, with_stems
 from fastmotif.engine.cohort.cluster import cohort_workers
 from fastmotif.engine.cohort.comparison import Comparison, compare
 from fastmotif.engine.cohort.intervals import (
@@ -20,7 +22,7 @@ from fastmotif.engine.cohort.intervals import (
     read_feature_files,
 )
 from fastmotif.engine.cohort.loading import Cohort, Run, load_cohort
-from fastmotif.engine.cohort.model import MODEL, ModelFile, ModelWriter, Records, writing_model
+from fastmotif.engine.cohort.model import MODEL, ModelFile, ModelWriter, writing_model
 from fastmotif.engine.cohort.neighbours import Neighbours
 from fastmotif.engine.cohort.outliers import write_outliers
 from fastmotif.engine.cohort.ranges import region_profiles
@@ -30,7 +32,7 @@ from fastmotif.engine.cohort.scoring import CHAIN_CELL, TEST, Job, score_window
 from fastmotif.engine.cohort.settings import SIGNIFICANT, CohortSettings
 from fastmotif.engine.cohort.shelf import Shelf
 from fastmotif.engine.cohort.store import Window, cut
-from fastmotif.engine.cohort.strata import Kind
+from fastmotif.engine.cohort.strata import Kind, Stratum
 from fastmotif.engine.cohort.targets import SUMS, targets_table, whole_features
 from fastmotif.engine.errors import DataError, UsageError
 from fastmotif.engine.formats.results import Draft, PathLike, Result, new_result, open_result
@@ -162,13 +164,14 @@ def _score_genome(
         np.zeros((len(SUMS), samples, targets)),
     )
     unshared, skipped = np.zeros(samples, np.int64), Counter(cohort.skipped)
-    if run.settings.borealis_tables:
+    named = with_stems(cohort.chromosomes.names if run.settings.borealis_tables else [])
+    if named:
         (run.folder / borealis_tables.FOLDER).mkdir()
     run.progress.stage("Scoring sites", len(windows))
     for window in run.workers.map(partial(score_window, comparison.job), windows):
         model.write(window.model)
-        if run.settings.borealis_tables and not cohort.model:
-            _append_borealis_model(window.model, comparison, run)
+        if named and not cohort.model:
+            _append_borealis_model(window.model, comparison.job.strata, named, run)
         found.tests.add(window.tests)
         found.chains.add(window.chains)
         found.histogram += window.histogram
@@ -190,20 +193,19 @@ def _score_genome(
     return found
 
 
-def _append_borealis_model(rows: Records, comparison: Comparison, run: Run) -> None:
-    for stratum in comparison.job.strata:
+def _append_borealis_model(rows: Records, strata: list[Stratum], chromosomes: list[Name], run: Run) -> None:
+    groups = with_stems([" ".join(filter(None, (stratum.group, stratum.sex))) for stratum in strata])
+    for stratum, group in zip(strata, groups, strict=True):
         own = rows.compress(rows["stratum"] == stratum.number)
-        borealis_tables.append_model(
-            run.folder / borealis_tables.FOLDER, own, comparison.recipe.chromosomes, stratum.group
-        )
+        borealis_tables.append_model(run.folder / borealis_tables.FOLDER, own, chromosomes, group)
 
 
 def _rated_runs(found: Gathered, comparison: Comparison, run: Run) -> Records:
     settings, recipe = run.settings, comparison.recipe
     if not settings.predictive:
         return np.empty(0, regions.RUN)
-    rules = Rules(settings.max_gap, settings.min_cpgs, float(settings.min_shift))
-    neighbours = Neighbours(recipe.carry_over, recipe.shared_reads)
+    neighbours = Neighbours(*recipe.neighbours)
+    rules = Rules(settings.max_gap, settings.min_cpgs, float(settings.min_shift), float(neighbours.follows))
     runs = regions.find_all_runs(found.chains, len(found.scored), rules, neighbours, run.workers)
     if not comparison.job.model:  # a new patient's result must not depend on who else is scored
         usual = ~comparison.flagged
@@ -230,7 +232,7 @@ def _targets(
         for sample in range(len(cohort.samples))
     ]
     untested = np.array(reasons, object)[:, kind]
-    shared_reads = max(comparison.recipe.shared_reads)
+    shared_reads = max(Neighbours(*comparison.recipe.neighbours).shared_reads)
     return targets_table(
         file, places, sums, listed, cohort.names, untested, comparison.job.settings, shared_reads
     )

@@ -1,18 +1,18 @@
 """BOREALIS's own tables: a model CSV for each chromosome, and a table for each sample and chromosome."""
 
-import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from urllib.parse import quote
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from numpy.typing import NDArray
 
+from fastmotif.engine.cohort.arrays import Records
 from fastmotif.engine.cohort.chromosomes import POSITION
 from fastmotif.engine.errors import DataError
 from fastmotif.engine.formats.delimited import open_table
+from fastmotif.engine.formats.file_names import file_stems
 from fastmotif.engine.formats.text import open_text
 from fastmotif.engine.formats.tsv import cell
 from fastmotif.kernels.compile import I64
@@ -23,21 +23,23 @@ CLEAR_EFFECT = 0.1  # BOREALIS leaves isHypo NA up to here
 LONGEST_NAME = 100  # two such fit in a file's name
 
 
-def file_safe(name: str) -> str:
-    """A name as part of a file's name. Distinct names stay distinct."""
-    safe = quote(name, safe="")
-    digest = hashlib.sha256(safe.encode()).hexdigest()[:12]
-    return safe if len(safe) <= LONGEST_NAME else f"{safe[: LONGEST_NAME - 13]}~{digest}"
+class Name(NamedTuple):
+    text: str
+    stem: str  # for a file
 
 
-def append_model(folder: Path, rows: NDArray[np.void], chromosomes: list[str], group: str | None) -> None:
+def with_stems(names: Sequence[str]) -> list[Name]:
+    return list(map(Name, names, file_stems(name[:LONGEST_NAME] for name in names)))
+
+
+def append_model(folder: Path, rows: Records, chromosomes: list[Name], group: Name) -> None:
     for chromosome, part in _by_chromosome(rows, chromosomes):
-        path = folder / f"CpG_model_{f'{file_safe(group)}_' if group else ''}{file_safe(chromosome)}.csv"
+        path = folder / f"CpG_model_{f'{group.stem}_' if group.text else ''}{chromosome.stem}.csv"
         columns = {"pos": part["key"] & POSITION, "mu": part["mu"], "theta": part["sigma"]}
-        _append(path, chromosome, columns, ",")
+        _append(path, chromosome.text, columns, ",")
 
 
-def write_sample_tables(folder: Path, sample: str, rows: NDArray[np.void], chromosomes: list[str]) -> None:
+def write_sample_tables(folder: Path, sample: Name, rows: Records, chromosomes: list[Name]) -> None:
     """`rows` are all of a sample's tests, by position."""
     for chromosome, part in _by_chromosome(rows, chromosomes):
         part = part[np.argsort(part["p"], kind="stable")]
@@ -47,11 +49,11 @@ def write_sample_tables(folder: Path, sample: str, rows: NDArray[np.void], chrom
         )
         columns = {"pos": pos, "pos.1": pos, "x": part["methylated"], "n": part["depth"], "mu": part["mu"]}
         columns |= {"theta": part["sigma"], "pVal": part["p"], "isHypo": verdict, "effSize": effect}
-        path = folder / f"borealis_{file_safe(sample)}_{file_safe(chromosome)}_DMLs.tsv"
-        _append(path, chromosome, columns, "\t", afresh=True)
+        path = folder / f"borealis_{sample.stem}_{chromosome.stem}_DMLs.tsv"
+        _append(path, chromosome.text, columns, "\t", afresh=True)
 
 
-def _by_chromosome(rows: NDArray[np.void], chromosomes: list[str]) -> Iterator[tuple[str, NDArray[np.void]]]:
+def _by_chromosome(rows: Records, chromosomes: list[Name]) -> Iterator[tuple[Name, Records]]:
     for part in np.split(rows, np.flatnonzero(np.diff(rows["key"] >> 32)) + 1) if len(rows) else ():
         yield chromosomes[part["key"][0] >> 32], part
 

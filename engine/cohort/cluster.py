@@ -8,6 +8,7 @@ from fastmotif import __version__
 from fastmotif.engine.errors import DataError, UsageError
 from fastmotif.engine.workers import Workers, thread_workers
 
+FEWEST_THREADS = 32  # to keep tasks ready for, as more workers may join after the first
 WORKER_WAIT = 3600  # seconds; a batch system may queue the workers for a while
 
 
@@ -50,7 +51,7 @@ def cohort_workers(threads: int | None, scheduler: str | None, shared: Path) -> 
                 raise DataError(scheduler, f"worker {worker} {problem}")
         executor = client.get_executor(pure=False)
         try:
-            yield Workers(executor, max(threads or 0, sum(client.nthreads().values())))
+            yield Workers(executor, max(threads or FEWEST_THREADS, sum(client.nthreads().values())))
         except (KilledWorker, FutureCancelledError, ConnectionError) as error:
             problem = f"the cluster lost a task ({error}); see its log, and give workers more memory or time"
             raise DataError(scheduler, problem) from error

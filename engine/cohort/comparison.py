@@ -62,11 +62,7 @@ def compare(cohort: Cohort, run: Run, job: Job, saved: Recipe | None) -> Compari
     comparison = Comparison(job, recipe, ranges, sexes, inferred, departure, flags, in_model)
     if saved:
         recipe.scorable = False
-        recipe.carry_over, recipe.shared_reads, recipe.chance = (
-            saved.carry_over,
-            saved.shared_reads,
-            saved.chance,
-        )
+        recipe.neighbours, recipe.chance = saved.neighbours, saved.chance
         return comparison
     if settings.predictive:
         job = replace(job, strata=[_without(stratum, comparison.flagged) for stratum in strata])
@@ -74,7 +70,7 @@ def compare(cohort: Cohort, run: Run, job: Job, saved: Recipe | None) -> Compari
             job, [window for window, kind in ranges if kind == "X"], run.workers, X_PILOT_SHARE
         )
         comparison.job = job = pilot.with_priors(job, autosomes, x, run.workers)
-        recipe.carry_over, recipe.shared_reads = pilot.learn_neighbours(job, autosomes, x)
+        recipe.neighbours = list(pilot.learn_neighbours(job, autosomes, x))
     recipe.settings = {name: getattr(settings, name) for name in SHARED_SETTINGS}
     recipe.sex_signs, recipe.usual_departure = list(signs), usual
     members = [

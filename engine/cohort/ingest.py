@@ -10,17 +10,9 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from fastmotif.engine.cohort.arrays import map_bytes, save_array
 from fastmotif.engine.cohort.chromosomes import POSITION, chromosome_order, renumber
-from fastmotif.engine.cohort.store import (
-    CHUNK_BYTES,
-    cut,
-    decode_pieces,
-    empty_rows,
-    join_rows,
-    map_bytes,
-    save_array,
-    take_rows,
-)
+from fastmotif.engine.cohort.store import CHUNK_BYTES, cut, decode_pieces, empty_rows, join_rows, take_rows
 from fastmotif.engine.errors import DataError
 from fastmotif.engine.formats.cpg_tables import CpgTable, open_cpg_table
 from fastmotif.engine.formats.names import chromosome_key

@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastmotif.engine.cohort.arrays import spans
 from fastmotif.engine.cohort.chromosomes import Chromosomes
 from fastmotif.engine.errors import DataError
 from fastmotif.engine.formats.annotation import read_features, same_build
 from fastmotif.engine.formats.text import shown
-from fastmotif.kernels.compile import I64
+from fastmotif.kernels.compile import I64, Bools
 
 PROMOTER_UPSTREAM, PROMOTER_DOWNSTREAM = 2000, 500  # bases about a transcript's start
 ANNOTATION_COLUMNS = ("genes", "promoters", "features")
@@ -64,12 +65,6 @@ def overlaps(queries: Ranges, features: Ranges) -> tuple[I64, I64]:
     query = order[spans(first, counts)]
     touching = queries.end[query] >= features.start[feature]
     return query[touching], feature[touching]
-
-
-def spans(firsts: I64, counts: I64) -> I64:
-    """`arange(first, first + count)` of each pair, joined."""
-    joined: I64 = np.arange(counts.sum()) + np.repeat(firsts - (np.cumsum(counts) - counts), counts)
-    return joined
 
 
 def listed(rows: int, row: I64, names: pa.Array) -> pa.Array:
@@ -139,5 +134,5 @@ class Annotation:
         return columns
 
 
-def _is(texts: pa.Array, text: str) -> "np.typing.NDArray[np.bool_]":
+def _is(texts: pa.Array, text: str) -> Bools:
     return np.array(pc.equal(texts, text), bool)

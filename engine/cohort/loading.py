@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fastmotif.engine.cohort import strands
+from fastmotif.engine.cohort.arrays import among
 from fastmotif.engine.cohort.chromosomes import Chromosomes, renumber
 from fastmotif.engine.cohort.ingest import Reading, Stored, read_sample
 from fastmotif.engine.cohort.model import ModelFile, SavedModel
@@ -106,7 +107,7 @@ def _index(cohort: Cohort, readings: list[Reading]) -> None:
     tiles = np.empty(0, np.int64)
     for sample in range(len(readings)):
         own = pieces(sample)[0]
-        if len(new := own[~strands.among(own, tiles)]):
+        if len(new := own[~among(own, tiles)]):
             tiles = np.sort(np.append(tiles, new))
     cohort.store.write_index(tiles, map(pieces, range(len(readings))), len(readings))
 

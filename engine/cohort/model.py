@@ -16,19 +16,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from fastmotif.engine.cohort.arrays import Records, map_bytes, spans
 from fastmotif.engine.cohort.borealis_tables import read_borealis_model
 from fastmotif.engine.cohort.chromosomes import POSITION, Chromosomes
-from fastmotif.engine.cohort.store import map_bytes
 from fastmotif.engine.errors import DataError
 from fastmotif.engine.formats.results import FORMAT_VERSION, open_result
 from fastmotif.engine.workers import Workers
 from fastmotif.kernels.compile import I64
-from fastmotif.kernels.counts import TILE, TILE_BITS
+from fastmotif.kernels.counts import TILE_BITS
 from fastmotif.kernels.predictive import SAVED_BYTES
 
 MODEL = "model.parquet"
 METADATA_KEY = "fastmotif"
-Records = NDArray[np.void]
 ROW = np.dtype(
     [
         ("key", "i8"),
@@ -54,8 +53,7 @@ class Recipe:
     members: list[dict[str, Any]] = field(default_factory=list)  # their fingerprints, to know them again
     sex_signs: list[bool] = field(default_factory=list)
     usual_departure: list[list[float]] = field(default_factory=list)
-    carry_over: list[float] = field(default_factory=list)
-    shared_reads: list[float] = field(default_factory=list)
+    neighbours: list[Any] = field(default_factory=list)
     chance: list[float] = field(default_factory=list)
     row_groups: list[list[int]] = field(default_factory=list)  # the first and last key of each
 
@@ -119,17 +117,20 @@ class SavedModel:
     def tiles(self) -> I64:
         return map_bytes(self.folder / "model.tiles").view(np.int64)
 
-    def _bounds(self, keys: I64) -> I64:
-        return np.searchsorted(map_bytes(self.folder / "model.keys").view(np.int64), keys)
+    @property
+    def keys(self) -> I64:
+        """Of each row, in order."""
+        return map_bytes(self.folder / "model.keys").view(np.int64)
 
-    def rows_between(self, first: int, end: int) -> Records:
-        rows: Records = map_bytes(self.folder / "model.rows").view(ROW)
-        return rows[slice(*self._bounds(np.array([first, end])))]
+    def rows_at(self, keys: I64, stratum: int) -> Records:
+        """The rows that a stratum has at these sites."""
+        first, end = (np.searchsorted(self.keys, bound) for bound in (keys, keys + 1))
+        rows: Records = map_bytes(self.folder / "model.rows").view(ROW).take(spans(first, end - first))
+        return rows.compress(rows["stratum"] == stratum)
 
     def keys_in(self, tiles: I64) -> I64:
-        keys = map_bytes(self.folder / "model.keys").view(np.int64)
-        bounds = zip(self._bounds(tiles << TILE_BITS), self._bounds((tiles << TILE_BITS) + TILE), strict=True)
-        return np.unique(np.concatenate([keys[:0], *(keys[first:end] for first, end in bounds)]))
+        first, end = (np.searchsorted(self.keys, bound << TILE_BITS) for bound in (tiles, tiles + 1))
+        return np.unique(self.keys[spans(first, end - first)])
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fastmotif.engine.cohort import borealis_tables
+from fastmotif.engine.cohort.arrays import Records, map_bytes
+from fastmotif.engine.cohort.borealis_tables import Name, with_stems
 from fastmotif.engine.cohort.chromosomes import POSITION
 from fastmotif.engine.cohort.intervals import Annotation, Ranges
 from fastmotif.engine.cohort.loading import Cohort, Run
-from fastmotif.engine.cohort.model import Records
 from fastmotif.engine.cohort.rates import discovery_rates
 from fastmotif.engine.cohort.settings import SIGNIFICANT
 from fastmotif.engine.cohort.shelf import Shelf
-from fastmotif.engine.cohort.store import map_bytes
 from fastmotif.kernels.betabinomial import P_EDGES
 from fastmotif.kernels.compile import F64, I64, Bools
 
@@ -35,9 +35,11 @@ def write_outliers(
     annotation: Annotation,
 ) -> tuple[I64, dict[str, pa.Table]]:
     """Returns each sample's number of significant sites, and the small tables that go with the large one."""
-    names = cohort.chromosomes.names if run.settings.borealis_tables else []
+    names = with_stems(cohort.chromosomes.names if run.settings.borealis_tables else [])
     rate = partial(_rate_sample, tests, kept_p, run.folder / borealis_tables.FOLDER, names)
-    outcomes = list(run.workers.map(rate, zip(range(len(histogram)), cohort.names, histogram, strict=True)))
+    outcomes = list(
+        run.workers.map(rate, zip(range(len(histogram)), with_stems(cohort.names), histogram, strict=True))
+    )
     significant, below = (np.array(column) for column in zip(*outcomes, strict=True))
     table = partial(_table, cohort, annotation)
     top = table(np.empty(0, tests.dtype), np.empty(0))
@@ -60,7 +62,7 @@ def _best(p: F64, flagged: Bools) -> I64:
 
 
 def _rate_sample(
-    tests: Shelf, kept_p: float, folder: Path, chromosomes: list[str], task: tuple[int, str, I64]
+    tests: Shelf, kept_p: float, folder: Path, chromosomes: list[Name], task: tuple[int, Name, I64]
 ) -> tuple[int, I64]:
     """Store the q of a sample's kept tests. Returns the number significant, and under each threshold."""
     sample, name, histogram = task
@@ -70,9 +72,7 @@ def _rate_sample(
     counted = (kept_p < P_EDGES) & (up_to_edge > 0)
     at_edges = P_EDGES[counted] * up_to_edge[-1] / up_to_edge[counted]
     q = np.minimum(discovery_rates(p * up_to_edge[-1]), at_edges.min(initial=1.0))
-    partial_path = tests.folder / f"{sample}.q"
-    with partial_path.open("r+b" if partial_path.exists() else "wb") as file:
-        file.write(q.data)
+    (tests.folder / f"{sample}.q").write_bytes(q.data)
     if chromosomes:
         borealis_tables.write_sample_tables(folder, name, rows, chromosomes)
     significant = max(

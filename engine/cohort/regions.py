@@ -7,10 +7,10 @@ from urllib.parse import quote
 import numpy as np
 import pyarrow as pa
 
+from fastmotif.engine.cohort.arrays import Records
 from fastmotif.engine.cohort.chromosomes import POSITION
 from fastmotif.engine.cohort.intervals import Annotation, Ranges, listed, overlaps
 from fastmotif.engine.cohort.loading import Cohort
-from fastmotif.engine.cohort.model import Records
 from fastmotif.engine.cohort.neighbours import Neighbours, pair_classes
 from fastmotif.engine.cohort.rates import Chance, region_rates
 from fastmotif.engine.cohort.shelf import Shelf
@@ -63,9 +63,9 @@ def _sample_runs(chains: Shelf, rules: Rules, neighbours: Neighbours, sample: in
 def _runs(records: Records, direction: int, rules: Rules, neighbours: Neighbours) -> Records:
     classes = pair_classes(records["key"], records["expected"])
     columns = {name: records[name].copy() for name in Cells._fields if name not in Neighbours._fields}
-    cells = Cells(
-        **columns | {name: np.take(values, classes) for name, values in neighbours._asdict().items()}
-    )
+    columns["carry_over"] = np.take(neighbours.carry_over, classes)
+    columns["shared_reads"] = np.take(neighbours.shared_reads, classes)
+    cells = Cells(**columns)
     bounds, scores = np.empty((len(records) // 2 + 1, 2), np.int64), np.empty(len(records) // 2 + 1)
     runs = np.zeros(find_runs(cells, 2 * direction - 1, rules, bounds, scores), RUN)
     if not len(runs):

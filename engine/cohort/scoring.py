@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmotif.engine.cohort.arrays import Records, among, map_bytes
 from fastmotif.engine.cohort.distribution import fit_each
 from fastmotif.engine.cohort.grid import tables_for
-from fastmotif.engine.cohort.model import ROW, Records, SavedModel
+from fastmotif.engine.cohort.model import ROW, SavedModel
 from fastmotif.engine.cohort.settings import CohortSettings
-from fastmotif.engine.cohort.store import Store, Window, map_bytes, select, site_of
-from fastmotif.engine.cohort.strands import among
+from fastmotif.engine.cohort.store import Store, Window, select, site_of
 from fastmotif.engine.cohort.strata import Kind, Stratum
 from fastmotif.engine.cohort.targets import TargetSums, sum_targets
 from fastmotif.kernels.betabinomial import P_BINS, P_EDGES, tally_p, two_sided_p
@@ -79,11 +79,8 @@ def reference_cells(job: Job, stratum: Stratum, sites: Sites) -> Bools:
 
 def saved_fits(model: SavedModel, stratum: Stratum, keys: I64) -> Fits:
     """The model's rows for these sites. `samples` is -1 where it has none."""
-    rows = model.rows_between(keys[0], keys[-1] + 1) if len(keys) else np.empty(0, ROW)
-    own = np.flatnonzero(rows["stratum"] == stratum.number)
-    model_keys = rows["key"][own]
-    found = among(keys, model_keys)
-    rows = rows.take(own[np.searchsorted(model_keys, keys[found])])
+    rows = model.rows_at(keys, stratum.number)
+    found = np.searchsorted(keys, rows["key"])
     fits = _no_fits(len(keys))
     for name, column in fits._asdict().items():
         column[found] = rows[name]
@@ -115,16 +112,12 @@ def borealis(job: Job, stratum: Stratum, sites: Sites) -> tuple[Fits, F64]:
     if job.model:
         fits = saved_fits(job.model, stratum, sites.key)
     else:
-        reference = sites if stratum.reference[stratum.members].all() else _blanked(sites, stratum.reference)
+        reference = sites._replace(depth=sites.depth * reference_cells(job, stratum, sites))
         mu, sigma, samples = fit_each(reference, settings.fit_depth, stratum.min_samples, settings.smoothing)
         fits = Fits(samples, mu, sigma, np.zeros((len(mu), SAVED_BYTES), np.uint8))
     p = np.empty(len(sites.sample))
     two_sided_p(sites, fits.mu, fits.sigma, settings.min_depth, p)
     return fits, p
-
-
-def _blanked(sites: Sites, reference: Bools) -> Sites:
-    return sites._replace(depth=sites.depth * reference[sites.sample])
 
 
 def score_window(job: Job, task: tuple[Window, Kind]) -> Findings:
@@ -204,10 +197,8 @@ def _model_rows(keys: I64, fits: Fits, stratum: int) -> Records:
 
 
 def _unshared(job: Job, sites: Sites) -> Sites:
-    if job.model and len(sites.key):
-        return select(
-            sites, ~among(sites.key, job.model.rows_between(sites.key[0], sites.key[-1] + 1)["key"].copy())
-        )
+    if job.model:
+        return select(sites, ~among(sites.key, job.model.keys))
     cells = sites.start[:-1][np.diff(sites.start) == 1]
     return sites._replace(sample=sites.sample[cells])
 

@@ -4,9 +4,6 @@ from pathlib import Path
 
 import numpy as np
 
-from fastmotif.engine.cohort.model import Records
-from fastmotif.engine.cohort.store import map_bytes
-
 HELD_BYTES = 1 << 25
 
 

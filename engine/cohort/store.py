@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmotif.engine.cohort.arrays import map_bytes, save_array
 from fastmotif.engine.errors import DataError
 from fastmotif.kernels.compile import I64, U8, Bools
 from fastmotif.kernels.counts import FEWEST_ROW_BYTES, TILE, Rows, Sites, decode, gather
@@ -154,15 +155,3 @@ class Store:
                 raise DataError(self.counts_path(sample), "is cut short; run the analysis again")
         finally:
             os.close(file)
-
-
-def map_bytes(path: Path) -> U8:
-    """A file as an array. Its pages leave memory when the array does."""
-    return np.asarray(np.memmap(path, mode="c")) if path.stat().st_size else np.empty(0, np.uint8)
-
-
-def save_array(path: Path, array: "np.typing.NDArray[np.generic]") -> None:
-    """Like `np.save`, whose own writing does not say that a disk is full."""
-    with path.open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
-        file.write(array.tobytes())

@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmotif.engine.cohort.arrays import among, map_bytes
 from fastmotif.engine.cohort.chromosomes import Chromosomes, renumber
 from fastmotif.engine.cohort.ingest import Reading, Stored, write_sample
 from fastmotif.engine.cohort.model import SavedModel
-from fastmotif.engine.cohort.store import Store, Window, cut, map_bytes, take_rows
+from fastmotif.engine.cohort.store import Store, Window, cut, take_rows
 from fastmotif.engine.errors import DataError
 from fastmotif.engine.formats.fasta import fasta_records as fasta_records
 from fastmotif.engine.workers import Workers
 from fastmotif.kernels.compile import I64, Bools
-from fastmotif.kernels.counts import TILE, TILE_BITS, Rows
+from fastmotif.kernels.counts import Rows
 
 LEAST_ON_CPGS = 0.8  # a sample's own variants make a few new CpGs; a wrong build or a shift, half or more
 BASES_AT_ONCE = 1 << 22
@@ -76,19 +77,10 @@ def _cytosines(
         else keys[~np.logical_and.reduceat(unlabelled[sites.sample], sites.start[:-1])]
     )
     if model:
-        tiles = store.tiles[window.first : window.end] << TILE_BITS
-        modelled = model.rows_between(tiles[0] - 1, tiles[-1] + TILE)["key"]
-        known = np.union1d(known, modelled[among(modelled, keys) | among(modelled + 1, keys)])
+        near = np.union1d(keys - 1, keys)
+        known = np.union1d(known, near[among(near, model.keys)])
         keys = np.union1d(keys, known)
     return keys, among(keys, known)
-
-
-def among(keys: I64, others: I64) -> Bools:
-    """Which of `keys` are in the sorted `others`."""
-    if not len(others):
-        return np.zeros(len(keys), bool)
-    found: Bools = others[np.minimum(np.searchsorted(others, keys), len(others) - 1)] == keys
-    return found
 
 
 class Settling(NamedTuple):

@@ -8,12 +8,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fastmotif.engine.cohort.arrays import Records, map_bytes
 from fastmotif.engine.cohort.distribution import p_value
 from fastmotif.engine.cohort.intervals import FeatureFile, Ranges, overlaps
-from fastmotif.engine.cohort.model import Records
 from fastmotif.engine.cohort.rates import discovery_rates
 from fastmotif.engine.cohort.settings import SIGNIFICANT, CohortSettings
-from fastmotif.engine.cohort.store import map_bytes
 from fastmotif.kernels.compile import F64
 from fastmotif.kernels.counts import Sites
 from fastmotif.kernels.predictive import Scores
