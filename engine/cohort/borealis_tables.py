@@ -13,7 +13,6 @@ from fastmotif.engine.cohort.chromosomes import POSITION
 from fastmotif.engine.errors import DataError
 from fastmotif.engine.formats.delimited import open_table
 from fastmotif.engine.formats.file_names import file_stems
-from fastmotif.engine.formats.text import open_text
 from fastmotif.engine.formats.tsv import cell
 from fastmotif.kernels.compile import I64
 
@@ -77,14 +76,12 @@ def read_borealis_model(path: Path) -> pa.Table:
         cure = "give the result of fastmotif cohort first, or BOREALIS's CSV with chr, pos, mu and theta"
         raise DataError(path, f"is no model; {cure}")
     try:
-        with open_text(path) as file:
-            table = pyarrow.csv.read_csv(
-                file,
-                parse_options=pyarrow.csv.ParseOptions(delimiter=head.delimiter),
-                convert_options=pyarrow.csv.ConvertOptions(
-                    column_types=MODEL_COLUMNS, include_columns=[*MODEL_COLUMNS]
-                ),
-            ).drop_null()
+        table = pyarrow.csv.read_csv(
+            path,
+            pyarrow.csv.ReadOptions(use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=head.delimiter),
+            pyarrow.csv.ConvertOptions(column_types=MODEL_COLUMNS, include_columns=[*MODEL_COLUMNS]),
+        ).drop_null()
     except (pa.ArrowInvalid, pa.ArrowKeyError) as error:
         raise DataError(path, f"is not as BOREALIS writes it ({error}); give its CSV unchanged") from error
     pos, mu, sigma = (table[name].to_numpy() for name in ("pos", "mu", "theta"))

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from fastmotif.engine.cohort.arrays import Records, map_bytes
+
 HELD_BYTES = 1 << 25
 
 
