@@ -42,6 +42,7 @@ from fastmotif.kernels.betabinomial import P_BINS
 from fastmotif.kernels.compile import F64, I64
 from fastmotif.kernels.regions import Rules
 
+COMMON_RUNS = "regions that over a third of the samples have"
 USUAL_SAMPLES = 200  # with more, windows grow, so that opening each sample's file stays a small part
 
 
@@ -122,7 +123,7 @@ def _fill(draft: Draft, request: Request, features: list[list[FeatureFile]], run
     with writing_model(run.folder / MODEL, comparison.recipe, cohort.chromosomes) as model:
         found = _score_genome(cohort, comparison, run, model, len(places.start))
         run.progress.stage("Finding regions")
-        runs = _rated_runs(found, comparison, run)
+        runs = _rated_runs(found, comparison, run, cohort.skipped)
     flagged = comparison.flagged
     listed = regions.ranked(runs, flagged)
     regions.write_bed(run.folder / "regions.bed", listed, cohort)
@@ -163,7 +164,7 @@ def _score_genome(
         np.zeros(samples, np.int64),
         np.zeros((len(SUMS), samples, targets)),
     )
-    unshared, skipped = np.zeros(samples, np.int64), Counter(cohort.skipped)
+    unshared = np.zeros(samples, np.int64)
     named = with_stems(cohort.chromosomes.names if run.settings.borealis_tables else [])
     if named:
         (run.folder / borealis_tables.FOLDER).mkdir()
@@ -180,11 +181,10 @@ def _score_genome(
         for target, sums in window.targets:
             found.target_sums[..., target] += sums
         unshared += window.unshared
-        skipped.update(window.skipped)
+        cohort.skipped.update(window.skipped)
         run.progress.advance()
     found.tests.flush()
     found.chains.flush()
-    cohort.skipped = dict(skipped)
     for sample, stored, alone in zip(cohort.samples, cohort.stored, unshared, strict=True):
         if alone == stored.sites:
             others = "the model" if cohort.model else "any other sample"
@@ -200,7 +200,7 @@ def _append_borealis_model(rows: Records, strata: list[Stratum], chromosomes: li
         borealis_tables.append_model(run.folder / borealis_tables.FOLDER, own, chromosomes, group)
 
 
-def _rated_runs(found: Gathered, comparison: Comparison, run: Run) -> Records:
+def _rated_runs(found: Gathered, comparison: Comparison, run: Run, skipped: Counter[str]) -> Records:
     settings, recipe = run.settings, comparison.recipe
     if not settings.predictive:
         return np.empty(0, regions.RUN)
@@ -211,7 +211,7 @@ def _rated_runs(found: Gathered, comparison: Comparison, run: Run) -> Records:
         usual = ~comparison.flagged
         for stratum in comparison.job.strata:
             if stratum.sex is None:
-                regions.weigh_sharing(runs, stratum.members & usual)
+                skipped[COMMON_RUNS] += regions.weigh_sharing(runs, stratum.members & usual)
         scores = runs["score"][usual[runs["sample"]]]
         recipe.chance = list(learn_chance(scores, int(found.scored[usual].sum())))
     regions.rate_runs(runs, found.scored, Chance(*recipe.chance))

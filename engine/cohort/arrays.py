@@ -1,5 +1,7 @@
 """Small operations on arrays and their files."""
 
+import mmap
+import os
 from pathlib import Path
 
 import numpy as np
@@ -25,12 +27,16 @@ def spans(firsts: I64, counts: I64) -> I64:
 
 
 def map_bytes(path: Path) -> U8:
-    """A file as an array. Its pages leave memory when the array does."""
-    return np.asarray(np.memmap(path, mode="c")) if path.stat().st_size else np.empty(0, np.uint8)
+    """A file as a read-only array. Its pages leave memory when the array does.
+
+    Arrays are stored bare, as `np.load` parses its header in a way that threads trip over in Python 3.11.
+    """
+    with path.open("rb") as file:
+        filled = os.fstat(file.fileno()).st_size > 0
+        return np.frombuffer(
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if filled else b"", np.uint8
+        )
 
 
-def save_array(path: Path, array: NDArray[np.generic]) -> None:
-    """Like `np.save`, whose own writing does not say that a disk is full."""
-    with path.open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
-        file.write(array.tobytes())
+def map_numbers(path: Path) -> I64:
+    return map_bytes(path).view(np.int64)

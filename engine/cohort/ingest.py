@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from fastmotif.engine.cohort.arrays import map_bytes, save_array
+from fastmotif.engine.cohort.arrays import map_bytes
 from fastmotif.engine.cohort.chromosomes import POSITION, chromosome_order, renumber
 from fastmotif.engine.cohort.store import CHUNK_BYTES, cut, decode_pieces, empty_rows, join_rows, take_rows
 from fastmotif.engine.errors import DataError
@@ -109,7 +109,7 @@ def write_sample(
     if sizes.sum() > MOST_BYTES:
         raise DataError(task.paths[0], "has over a billion rows, which is the limit; keep only its CpG rows")
     partial.replace(task.counts_path)
-    save_array(task.pieces_path, np.stack([tiles, sizes]))
+    task.pieces_path.write_bytes(np.stack([tiles, sizes]).tobytes())
     keys = np.array([chromosome_key(name) for name in chromosomes])
     kinds = ~np.isin(keys, ("X", "Y", "MT")), keys == "X", keys == "Y", keys == "MT"
     autosomes, x, y, organelle = (summary[kind, :FINGERPRINT].sum(axis=0) for kind in kinds)

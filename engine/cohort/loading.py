@@ -1,6 +1,7 @@
 """From the users' files to a store of checked counts, with one site for each CpG."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fastmotif.engine.cohort import strands
-from fastmotif.engine.cohort.arrays import among
+from fastmotif.engine.cohort.arrays import among, map_numbers
 from fastmotif.engine.cohort.chromosomes import Chromosomes, renumber
 from fastmotif.engine.cohort.ingest import Reading, Stored, read_sample
 from fastmotif.engine.cohort.model import ModelFile, SavedModel
@@ -46,7 +47,7 @@ class Cohort:
     store: Store
     model: SavedModel | None = None  # to score them against
     notes: list[str] = field(default_factory=list)
-    skipped: dict[str, int] = field(default_factory=dict)
+    skipped: Counter[str] = field(default_factory=Counter)
 
     @property
     def names(self) -> list[str]:
@@ -62,7 +63,7 @@ def load_cohort(samples: list[Sample], model: ModelFile | None, reference: Path 
             settings.format,
             settings.keep_strands,
             store.counts_path(number),
-            run.scratch / f"{number}.pieces.npy",
+            run.scratch / f"{number}.pieces",
         )
         for number, sample in enumerate(samples)
     ]
@@ -101,7 +102,7 @@ def _index(cohort: Cohort, readings: list[Reading]) -> None:
         if names not in numbers:
             numbers.clear()
             numbers[names] = cohort.chromosomes.number_each(names)
-        tiles, sizes = np.load(readings[sample].pieces_path)
+        tiles, sizes = map_numbers(readings[sample].pieces_path).reshape(2, -1)
         return renumber(tiles, numbers[names], TILE_BITS), sizes
 
     tiles = np.empty(0, np.int64)
@@ -109,7 +110,7 @@ def _index(cohort: Cohort, readings: list[Reading]) -> None:
         own = pieces(sample)[0]
         if len(new := own[~among(own, tiles)]):
             tiles = np.sort(np.append(tiles, new))
-    cohort.store.write_index(tiles, map(pieces, range(len(readings))), len(readings))
+    cohort.store.write_index(tiles, map(pieces, range(len(readings))))
 
 
 def _settle(cohort: Cohort, readings: list[Reading], reference: Path | None, run: Run) -> None:

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from fastmotif.engine.cohort.arrays import Records, map_bytes, spans
+from fastmotif.engine.cohort.arrays import Records, map_bytes, map_numbers, spans
 from fastmotif.engine.cohort.borealis_tables import read_borealis_model
 from fastmotif.engine.cohort.chromosomes import POSITION, Chromosomes
 from fastmotif.engine.errors import DataError
@@ -115,12 +115,12 @@ class SavedModel:
 
     @property
     def tiles(self) -> I64:
-        return map_bytes(self.folder / "model.tiles").view(np.int64)
+        return map_numbers(self.folder / "model.tiles")
 
     @property
     def keys(self) -> I64:
         """Of each row, in order."""
-        return map_bytes(self.folder / "model.keys").view(np.int64)
+        return map_numbers(self.folder / "model.keys")
 
     def rows_at(self, keys: I64, stratum: int) -> Records:
         """The rows that a stratum has at these sites."""

@@ -25,7 +25,7 @@ class Measures(NamedTuple):
 
     departure: F64  # the share of cells that are far from the cohort
     bias: F64  # the mean difference in level
-    background: F64  # the same, at sites that the cohort leaves unmethylated
+    background: F64  # the same, at sites that the cohort leaves unmethylated, less the far cells
     loci: F64
 
 
@@ -52,7 +52,7 @@ def measure(sites: Sites, usual: F64, samples: int) -> Measures:
     # The expected level gets the same half read as the count, so that a shallow 0 of 2 is not far from 0.
     angles = [np.arcsin(np.sqrt((share * depth + 0.375) / (depth + 0.75))) for share in (level, expected)]
     far = (angles[0] - angles[1]) ** 2 > FAR**2 * (0.25 / (depth + 0.5) + USUAL_SPREAD**2)
-    low = expected < UNMETHYLATED
+    low = (expected < UNMETHYLATED) & ~far
     departure, loci = _mean_of_loci(place, far, samples, FEWEST_LOCI)
     bias, _ = _mean_of_loci(place, level - expected, samples, FEWEST_LOCI)
     background, _ = _mean_of_loci(place[low], (level - expected)[low], samples, FEWEST_LOW_LOCI)
@@ -83,7 +83,9 @@ def reasons(measures: Measures, usual: list[float]) -> list[str]:
                 f"unmethylated sites read {background - usual[2]:.0%} too high, as after a failed conversion"
             )
         elif departure > max(LEAST_DEPARTURE, TIMES_USUAL * usual[0], usual[0] + noise * np.sqrt(usual[0])):
-            found.append(f"{departure:.0%} of loci are far from the cohort, as in another tissue")
+            found.append(
+                f"{departure:.0%} of loci are far from the cohort, as in another tissue or a spoilt library"
+            )
         elif abs(bias - usual[1]) > max(MOST_BIAS, 0.25 * noise):
             found.append(
                 f"levels are {abs(bias - usual[1]):.0%} too {'high' if bias > usual[1] else 'low'} throughout"

@@ -26,6 +26,11 @@ SHARED_SCORE = (
 LEAST_SCORE = 3.0  # a weaker run would not be listed even from a small panel
 EVENT_ODDS = 5e-5  # that an event starts at a given CpG of a sample
 BOUNDS_POWER = 4  # two runs that overlap by five sixths are half alike
+LEAST_LIKENESS = 0.5**BOUNDS_POWER
+COMMON, LARGEST_FAMILY = (
+    1 / 3,
+    3,
+)  # a run is common if more than this share, and this number, of samples have it
 UNLIKE_SAMPLES = 20  # an unlike run costs a unit of score; less in larger cohorts, where chance gives more
 CELLS_AT_ONCE = 1 << 20
 COLOURS = (
@@ -90,12 +95,13 @@ def _pairs(some: Records, others: Records) -> tuple[I64, I64, Bools]:
     return one, other, some["direction"][one] == others["direction"][other]
 
 
-def weigh_sharing(runs: Records, members: Bools) -> None:
+def weigh_sharing(runs: Records, members: Bools) -> int:
     """Adjust each run's score for what the other `members` do at the same place.
 
     Relatives share epimutations, bounds and all, and each makes the other's look less unusual. So a like
     run in another sample raises the prior odds, up to where that one is certain. Runs with other bounds,
     or the other way, show instead a place that varies more than its single CpGs let on.
+    What is common is no outlier at all: such runs lose their score, and their number is returned.
     """
     which, samples = np.flatnonzero(members[runs["sample"]]), int(members.sum())
     own = runs.take(which)
@@ -107,7 +113,10 @@ def weigh_sharing(runs: Records, members: Bools) -> None:
     # In a small cohort, a stronger shift the other way pulls the reference, and all the rest seem to share.
     gain[one[~same_way & (own["score"][other] > own["score"][one])]] = 0
     unlike = np.bincount(one, 1 - likeness, len(own)) * min(1, UNLIKE_SAMPLES / max(samples, 1))
-    runs["score"][which] += gain - unlike
+    carriers = 1 + np.bincount(one, likeness > LEAST_LIKENESS, len(own))
+    common = carriers > max(LARGEST_FAMILY, COMMON * samples)
+    runs["score"][which] = np.where(common, -np.inf, own["score"] + gain - unlike)
+    return int(common.sum())
 
 
 def rate_runs(runs: Records, scored: I64, chance: Chance) -> None:

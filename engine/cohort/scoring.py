@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmotif.engine.cohort.arrays import Records, among, map_bytes
+from fastmotif.engine.cohort.arrays import Records, among, map_numbers
 from fastmotif.engine.cohort.distribution import fit_each
 from fastmotif.engine.cohort.grid import tables_for
 from fastmotif.engine.cohort.model import ROW, SavedModel
@@ -64,7 +64,7 @@ class Findings(NamedTuple):
 def allowed(job: Job, sites: Sites) -> Sites:
     if job.excluded is None:
         return sites
-    bounds = map_bytes(job.excluded).view(np.int64)
+    bounds = map_numbers(job.excluded)
     return select(sites, np.searchsorted(bounds, sites.key, side="right") % 2 == 0)
 
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmotif.engine.cohort.arrays import map_bytes, save_array
+from fastmotif.engine.cohort.arrays import map_bytes, map_numbers
 from fastmotif.engine.errors import DataError
-from fastmotif.kernels.compile import I64, U8, Bools
+from fastmotif.kernels.compile import I64, U8, U32, Bools
 from fastmotif.kernels.counts import FEWEST_ROW_BYTES, TILE, Rows, Sites, decode, gather
 
 CHUNK_BYTES = 1 << 19  # of one sample, worked on at once: few enough rows to stay in the processor's cache
@@ -83,34 +83,28 @@ class Store:
     @property
     def tiles(self) -> I64:
         """The tiles that any sample covers, in order."""
-        return self._array("tiles")
+        return map_numbers(self.folder / "tiles")
 
     @property
     def tile_bytes(self) -> I64:
-        return self._array("tile_bytes")
+        return map_numbers(self.folder / "tile_bytes")
 
     @property
-    def offsets(self) -> I64:
+    def offsets(self) -> U32:
         """[sample, tile + 1]"""
-        return self._array("offsets")
+        return map_bytes(self.folder / "offsets").view(np.uint32).reshape(-1, len(self.tiles) + 1)
 
-    def _array(self, name: str) -> I64:
-        array: I64 = np.load(self.folder / f"{name}.npy", mmap_mode="r")
-        return array
-
-    def write_index(self, tiles: I64, pieces: Iterator[tuple[I64, I64]], samples: int) -> None:
+    def write_index(self, tiles: I64, pieces: Iterator[tuple[I64, I64]]) -> None:
         """Index the samples' files, given the tile and size of each one's pieces."""
         tile_bytes = np.zeros(len(tiles), np.int64)
-        with (self.folder / "offsets.npy").open("wb") as file:
-            header = {"descr": "<u4", "fortran_order": False, "shape": (samples, len(tiles) + 1)}
-            np.lib.format.write_array_header_1_0(file, header)
+        with (self.folder / "offsets").open("wb") as file:
             for own_tiles, own_sizes in pieces:
                 sizes = np.zeros(len(tiles) + 1, np.int64)
                 sizes[np.searchsorted(tiles, own_tiles) + 1] = own_sizes
                 tile_bytes += sizes[1:]
-                file.write(np.cumsum(sizes).astype("<u4").data)
+                file.write(np.cumsum(sizes).astype(np.uint32).data)
         for name, array in (("tiles", tiles), ("tile_bytes", tile_bytes)):
-            save_array(self.folder / f"{name}.npy", array)
+            (self.folder / name).write_bytes(array.data)
 
     def sites(self, window: Window) -> Sites:
         """Every sample's counts in a window."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmotif.engine.cohort.arrays import among, map_bytes
+from fastmotif.engine.cohort.arrays import among, map_bytes, map_numbers
 from fastmotif.engine.cohort.chromosomes import Chromosomes, renumber
 from fastmotif.engine.cohort.ingest import Reading, Stored, write_sample
 from fastmotif.engine.cohort.model import SavedModel
@@ -99,7 +99,7 @@ def settle_strands(store: Store, cpgs: CpgMap, task: Settling) -> tuple[Stored, 
     def moved() -> Iterator[Rows]:
         nonlocal dropped, absent
         for rows in filter(lambda rows: len(rows.key), store.chunks(task.sample)):
-            everywhere = map_bytes(cpgs.path).view(np.int64)
+            everywhere = map_numbers(cpgs.path)
             cs = everywhere[slice(*np.searchsorted(everywhere, [rows.key[0] - 1, rows.key[-1] + 1]))]
             past_c = rows.key - np.append(-2, cs)[np.searchsorted(cs, rows.key, side="right")]
             on_cpg = past_c <= (stored.strands == "unlabelled")

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmotif.engine.cohort.arrays import Records, map_bytes
+from fastmotif.engine.cohort.arrays import Records, map_numbers
 from fastmotif.engine.cohort.distribution import p_value
 from fastmotif.engine.cohort.intervals import FeatureFile, Ranges, overlaps
 from fastmotif.engine.cohort.rates import discovery_rates
@@ -34,7 +34,7 @@ def whole_features(file: FeatureFile) -> FeatureFile:
 
 
 def sum_targets(path: Path, sites: Sites, scores: Scores, samples: int) -> list[TargetSums]:
-    start, end = map_bytes(path).view(np.int64).reshape(2, -1)
+    start, end = map_numbers(path).reshape(2, -1)
     found = []
     for target in np.flatnonzero((end >= sites.key[0]) & (start <= sites.key[-1])) if len(sites.key) else ():
         cells = np.arange(*sites.start[np.searchsorted(sites.key, [start[target], end[target] + 1])])
