@@ -142,12 +142,11 @@ def test_threads_windows_and_the_order_of_files_leave_no_trace(tmp_path, method)
 
 def test_what_half_the_cohort_has_is_no_outlier(tmp_path):
     cohort = Cohort(samples=20)
-    cohort.plant(list(range(10)), 400)
+    common = cohort.plant(list(range(10)), 400)
     rarer = cohort.plant(list(range(4)), 800)
     out = analyse(tmp_path, *cohort.write(tmp_path / "in"))
-    assert sorted(region for region in found(out) if region[2] < rarer[2]) == [
-        (f"s{n}", *rarer) for n in range(4)
-    ]
+    assert sorted(sample for sample, *place in found(out) if tuple(place) == rarer) == cohort.names[:4]
+    assert not any(start <= common[2] and end >= common[1] for *_, start, end in found(out, q=1))
     assert open_result(out).run["skipped"]["regions that over a third of the samples have"] >= 7
 
 
