@@ -13,6 +13,7 @@ from fastmotif.engine.formats.fasta import read_genome
 from fastmotif.engine.formats.results import PathLike
 from fastmotif.engine.simulate.reads.organisms import SLOWDOWNS, Methylase, Organism
 from fastmotif.kernels.compile import I64, U8, Bools
+from fastmotif.kernels.matching import bit_planes
 from fastmotif.kernels.simulate_reads import LOG_STEP, MARK_STEP, walk_chain
 
 PADDING = 32  # bases on either side of a genome, so that the ends of its contigs have a context
@@ -149,11 +150,10 @@ class Marks(NamedTuple):
 
 def methylate(genome: Genome, methylases: Sequence[Methylase], random: np.random.Generator) -> list[Marks]:
     """Put the marks into the genome's letters."""
-    plus = genome.letters[PADDING:-PADDING] & np.uint8(3)
-    minus = np.uint8(3) - plus[::-1]
+    planes = bit_planes(genome.letters[PADDING:-PADDING])
     found = []
     for methylase in methylases:
-        on_plus, on_minus = methylase.motif.find(plus), len(plus) - 1 - methylase.motif.find(minus)[::-1]
+        on_plus, on_minus = (methylase.motif.find_in_planes(planes, minus) for minus in (False, True))
         positions = np.concatenate([on_plus, on_minus]).astype(np.int64) + PADDING
         methylated = random.random(len(positions)) < methylase.share
         slowdown = random.uniform(*SLOWDOWNS[methylase.type])
