@@ -121,6 +121,17 @@ def test_regions_sort_and_filter_and_names_stay_text(browser, cohort):
         assert section(page, "Calibration").locator(".mark-symbol path").count() > 10
 
 
+def test_a_table_that_is_cut_short_keeps_each_samples_best_and_says_so(
+    browser, cohort, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("fastmotif.engine.report.pages.cohorts.MOST_ROWS", 1)
+    samples = fastmotif.open_result(cohort).table("regions")["sample"].to_pylist()
+    with opened(browser, fastmotif.report(cohort, out=tmp_path / "page.html")) as page:
+        table = section(page, "Regions")
+        assert column(table, "Sample") == list(dict.fromkeys(samples))
+        assert f"These are {len(set(samples))} of {len(samples)} rows" in table.inner_text()
+
+
 def test_a_patients_page_names_no_other(browser, cohort, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     succeed("report", cohort, "--sample", FORMULA)

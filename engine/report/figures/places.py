@@ -1,6 +1,5 @@
 """Any site or range of a cohort, drawn from the counts that its result keeps."""
 
-import math
 
 import numpy as np
 import pyarrow.compute as pc
@@ -27,7 +26,6 @@ from fastmotif.engine.report.figures.parts import (
     layer,
     number,
     share,
-    tooltip,
 )
 
 NO_MODEL = "Not tested: too few comparable samples have reads here"
@@ -164,7 +162,6 @@ def _levels(counts: list[Row], sample: str | None, colour: Spec) -> Spec:
             {
                 "rank": rank,
                 "name": row["sample"] if named or row["sample"] == sample else "",
-                "chosen": row["sample"] == sample,
                 "peers": row["peers"],
                 "level": methylated / row["depth"],
                 "low": betaincinv(methylated, unmethylated + 1, 0.025)
@@ -175,28 +172,19 @@ def _levels(counts: list[Row], sample: str | None, colour: Spec) -> Spec:
             }
         )
     step = 14.0 if named else min(11.0, 420 / len(rows))
-    y = number("rank", scale={"domain": [len(rows) - 0.3, -0.7], "nice": False}, axis=None)
-    chosen = {"condition": {"test": "datum.chosen", "value": VERMILION}}
-    place = {"x": _level_axis("level"), "y": y, "color": colour | chosen}
-    size = {"condition": {"test": "datum.chosen", "value": 50}, "value": min(30, math.ceil(step**2 / 3))}
-    label = {"y": y, "color": chosen | {"value": INK}}
-    labelled = [row for row in rows if row["name"]]
-    layers = [
-        layer(
-            "rule", place | {"x": _level_axis("low"), "x2": {"field": "high"}}, strokeWidth=min(1.2, step / 2)
-        ),
-        layer("circle", place | {"size": size, "tooltip": tooltip("reads")}, opacity=1),
-        *drawn(
-            layer("text", label | {"x": {"value": -4}, "text": category("name")}, align="right"), labelled
-        ),
-        *drawn(
-            layer("text", label | {"x": {"value": WIDTH + 4}, "text": category("reads")}, align="left"),
-            labelled,
-        ),
-    ]
-    return {
-        "width": WIDTH,
-        "height": math.ceil(step * (len(rows) + 0.4)),
-        "data": data(rows),
-        "layer": layers,
-    }
+    margin = 8 / step
+    y = number("rank", scale={"domain": [len(rows) - 1 + margin, -margin], "nice": False}, axis=None)
+    layers = []
+    for chosen in (False, True):  # the chosen sample lies on top, and stays bold in a crowd
+        own = [row for row in rows if (row["name"] == sample) == chosen]
+        place = {"x": _level_axis("level"), "y": y, "color": {"value": VERMILION} if chosen else colour}
+        interval = place | {"x": _level_axis("low"), "x2": {"field": "high"}}
+        layers += drawn(layer("rule", interval, strokeWidth=2 if chosen else min(1.2, step / 2)), own)
+        layers += drawn(
+            layer("circle", place, size=50 if chosen else min(30, 1 + step**2 / 3), opacity=1), own
+        )
+        for field, x, align in (("name", -4, "right"), ("reads", WIDTH + 4, "left")):
+            label = {"x": {"value": x}, "y": y, "text": category(field)}
+            style = {"align": align, "color": VERMILION if chosen else INK}
+            layers += drawn(layer("text", label, **style), [row for row in own if row["name"]])
+    return {"width": WIDTH, "height": round(step * (len(rows) - 1 + 2 * margin)), "layer": layers}

@@ -118,7 +118,7 @@ def cohort_page(result: Result) -> Iterator[Html]:
                 "To draw any other: ",
                 code("fastmotif plot RESULT CHROM:START-END --sample NAME"),
             ),
-            figures(_top_regions(result, regions.slice(0, MOST_ROWS).to_pylist())),
+            figures(_top_regions(result, regions)),
         )
     if result.has("targets"):
         yield targets_section(result.table("targets"), {"Sample": "sample", **TARGETS})
@@ -186,11 +186,12 @@ def region_title(row: Row) -> Spec:
     }
 
 
-def _top_regions(result: Result, regions: list[Row]) -> Iterator[Spec]:
+def _top_regions(result: Result, regions: pa.Table) -> Iterator[Spec]:
     profiles = defaultdict(list)
     for row in result.table("region_profiles").to_pylist():
         profiles[row["region"]].append(row)
-    for region, profile in ((regions[index], profiles[index]) for index in sorted(profiles)):
+    for index, profile in sorted(profiles.items()):
+        (region,) = regions.slice(index, 1).to_pylist()
         yield region_figure(profile, region["chrom"], region["sample"], region_title(region), [region])
 
 
