@@ -29,7 +29,7 @@ from fastmotif.engine.progress import Progress
 from fastmotif.engine.workers import INLINE, Workers
 from fastmotif.kernels.compile import F64, I64
 
-MOST_ROUNDS, REASSIGNMENTS = 8, 3
+MOST_ROUNDS, STRANGER_ROUNDS, REASSIGNMENTS = 8, 3, 3
 BACKGROUND_SITES, BACKGROUND_ROUNDS = 600_000, 2
 ROUGH_SITES = 1_500_000  # enough to tell bins apart; the last search takes all
 ROUGH_CHANGE, FINAL_CHANGE = 0.1, 0.02  # of a bin's sites, before its motifs are sought again
@@ -58,17 +58,20 @@ class Sorter:
             regroup.cluster(np.flatnonzero(self.traits.covered), self.traits), self.profiles, self.traits
         )
         bins = self._reassigned(bins)
+        seen = set()
         for round_ in range(MOST_ROUNDS):
             if not self._find_motifs(bins, final=False, refit=round_ < BACKGROUND_ROUNDS):
                 break
+            bins = self._reassigned(regroup.merge(bins, self.profiles, self.traits))
+            if (partition := frozenset(bin_.contigs.tobytes() for bin_ in bins)) in seen:
+                break  # whatever was split off has come back
+            seen.add(partition)
+            if round_ < STRANGER_ROUNDS:
+                bins += self._bins_of_strangers(bins)
             library = sorted({motif for bin_ in bins for motif in bin_.motifs})
-            bins = regroup.merge(bins, self.profiles, self.traits)
             bins = [
                 part for bin_ in bins for part in regroup.split(bin_, library, self.profiles, self.traits)
             ]
-            if not any(self._changed(bin_) > ROUGH_CHANGE for bin_ in bins):
-                bins = self._reassigned(bins)
-                bins += self._bins_of_strangers(bins) if round_ < MOST_ROUNDS // 2 else []
         bins = self._reassigned(regroup.merge(bins, self.profiles, self.traits))
         for _ in range(2):
             self._find_motifs(bins, final=True)

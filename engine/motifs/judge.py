@@ -25,7 +25,7 @@ REACH = 10  # bases that the polymerase feels at once
 FELT_SLOTS = slice(BEFORE - 4, BEFORE + 8)
 FELT_BITS = sum(3 << 2 * (SLOTS - 1 - slot) for slot in range(SLOTS)[FELT_SLOTS])
 COMPARED_SITES = 100
-RUN_DIFFERENCE = 0.2  # how much of a slowing may differ between two runs
+RUN_DIFFERENCE = 0.25  # how much a slowing of 1 may differ between two runs; a slight one differs far less
 SHARP = 3.0  # with a control, a weak motif must be this many times slower than its edges
 RESOLVED_Z = 2.5  # marked and unmarked sites can be told apart
 
@@ -44,7 +44,8 @@ class Judge:
         if len(standing) < len(enzyme.motifs):
             return self.verdict(self.terrain.rate(*standing)) if standing else None
         lost = sum(
-            max(self.terrain.rate(motif).fits[0].evidence - left, 0) for motif, left in standing.items()
+            fit.evidence * (1 - left / max(self.terrain.rate(motif).fits[0].evidence, left))
+            for fit, (motif, left) in zip(enzyme.fits, standing.items(), strict=True)
         )
         return enzyme._replace(score=enzyme.score - lost) if enzyme.score - lost >= LEAST_SCORE else None
 
@@ -98,11 +99,11 @@ def _against_control(
     assert residuals.control
     control = residuals.control.slowing(motif)
     own = weighted_mean(residuals.sample.levels[sites], residuals.precisions(sites))
-    difference, variance = (
-        own.value - residuals.mean_raw_level - control.value,
-        own.variance + control.variance,
-    )
-    beyond_runs = difference - RUN_DIFFERENCE * max(control.value, 0) - LEAST_CONTROLLED_EFFECT / 2
+    # The sample's own background is how the two runs differ around any site.
+    between_runs = residuals.slowing(sites).value - effect
+    difference = own.value - residuals.mean_raw_level - control.value - between_runs
+    variance = own.variance + control.variance
+    beyond_runs = difference - RUN_DIFFERENCE * max(control.value, 0) ** 2 - LEAST_CONTROLLED_EFFECT / 2
     doubt, intact = math.sqrt(control.variance), residuals.control.intact_share(motif)
     slow_there_too = control.value > 2 * doubt and beyond_runs < 3 * math.sqrt(variance)
     # A marked control shows the effect at those of its sites that were read without error.

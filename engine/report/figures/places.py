@@ -1,6 +1,5 @@
 """Any site or range of a cohort, drawn from the counts that its result keeps."""
 
-
 import numpy as np
 import pyarrow.compute as pc
 
