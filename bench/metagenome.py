@@ -53,7 +53,7 @@ def accuracy(truth, result):
     return {
         "contigs": len(rows),
         "bases": sum(row["length"] for row in rows),
-        "share of the bases in contigs with a read": f"{sum(row['length'] for row in read) / sum(row['length'] for row in rows):.1%}",
+        "bases in contigs with a read": sum(row["length"] for row in read),
         "bins": len(result.table("bin_summary")),
         "organisms with a bin": f"{len(bin_of)} of {len({row['organism'] for row in rows})}",
         "those bases in the right bin, and in a wrong one": (

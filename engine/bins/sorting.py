@@ -97,7 +97,7 @@ class Sorter:
         )
 
     def _reassigned(self, bins: list[Bin]) -> list[Bin]:
-        smallest = min(regroup.SMALLEST_BIN, self.traits.lengths.sum() / 4)
+        smallest = min(regroup.SMALLEST_BIN, self.traits.lengths.sum() / 10)
         sizes = np.minimum(self.traits.lengths, self.traits.covered / THINNEST_COVER)
         for _ in range(REASSIGNMENTS):
             best, _ = self._best(bins)

@@ -83,6 +83,7 @@ def scan(
         else:
             _scan_two_phase(draft, sources, table, thresholds)
         sources.record(draft)
+        draft.run["summary"] += summary.mixture_advice(genome)
         draft.run["summary"] += summary.what_was_read(
             sources.counts, int(genome.lengths.sum()) if genome else None
         )

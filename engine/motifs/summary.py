@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
+from fastmotif.engine.formats.fasta import Genome
 from fastmotif.engine.formats.reads import ReadCounts
 from fastmotif.engine.motifs.findings import Finding
 from fastmotif.engine.motifs.judge import LEAST_SCORE
 from fastmotif.engine.motifs.residuals import Residuals
 
 MOTIFS_NAMED = 8
+MOST_ISOLATE_CONTIGS, LARGEST_ISOLATE = 50, 12_000_000
 # For m6A and m4C: a weakish effect, and the cost of a plain motif of so many specified bases.
 WEAK_EFFECTS = {"A": 0.8, "C": 0.5}
 COSTS = {4: 9.0, 5: 11.0, 6: 13.0, 7: 17.0, 8: 19.0}
@@ -24,6 +26,14 @@ def what_was_found(findings: Sequence[Finding]) -> str:
     names = [f"{finding.motif} ({finding.columns['type'] or 'no known type'})" for finding in findings]
     more = f", and {len(names) - MOTIFS_NAMED} more" if len(names) > MOTIFS_NAMED else ""
     return f"Found {counted(len(names), 'methylated motif')}: {', '.join(names[:MOTIFS_NAMED])}{more}."
+
+
+def mixture_advice(genome: Genome | None) -> list[str]:
+    if genome and (len(genome.names) > MOST_ISOLATE_CONTIGS or genome.lengths.sum() > LARGEST_ISOLATE):
+        return [
+            "If this is a mixture, use `fastmotif bin`: in a scan, its members dilute each other's motifs."
+        ]
+    return []
 
 
 def what_was_read(counts: ReadCounts, reference_bases: int | None) -> list[str]:
