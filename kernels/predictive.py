@@ -20,6 +20,7 @@ COLUMN_SIGMA = np.array([0.002, 0.006, 0.013, 0.025, 0.042, 0.068, 0.105, 0.165,
 COLUMNS = len(COLUMN_SIGMA)
 POINTS = ROWS * COLUMNS
 MU = np.repeat(ROW_MU, COLUMNS).astype(np.float32)
+ROW = np.repeat(np.arange(ROWS), COLUMNS).astype(np.float32)
 SIGMA = np.tile(COLUMN_SIGMA, ROWS).astype(np.float32)
 MEAN_SQUARE = MU * MU + MU * (1 - MU) * SIGMA / (1 + SIGMA)  # of a sample's true level
 
@@ -39,6 +40,7 @@ ORDINARY = 0.05  # a cell with a larger tail needs only the core, and the tail i
 # A saved posterior has three bytes per column: its weight, and the mean and spread of its rows.
 SAVED_BYTES = 3 * COLUMNS
 SAVED_LOG_UNIT, SAVED_ROW_UNIT, SAVED_SPREAD_UNIT = 6, 6, 12
+FOLD = 4 * COLUMNS  # columns are summed four rows abreast, which fills vector registers
 LEAST_SPREAD = 0.5  # a narrower bell would fall between the rows
 
 
@@ -165,18 +167,32 @@ def _moments(weights: F32, low: np.uint64, high: np.uint64) -> tuple[float, floa
 
 
 @leaf
-def _save(weights: F32, low: np.uint64, high: np.uint64, total: float, saved: U8, site: int) -> None:
-    first_row, end_row = (np.int64(low) + COLUMNS - 1) // COLUMNS, np.int64(high) // COLUMNS
+def _save(
+    weights: F32, low: np.uint64, high: np.uint64, total: float, sums: F32, saved: U8, site: int
+) -> None:
+    """Keep each column's weight, and the mean and spread of its rows."""
+    for point in range(low):
+        weights[point] = 0
+    for point in range(high, np.uint64(POINTS)):
+        weights[point] = 0
+    for lane in range(FOLD):
+        weight = first = second = np.float32(0)
+        for fold in range(POINTS // FOLD):
+            share, row = weights[fold * FOLD + lane], ROW[fold * FOLD + lane]
+            weight, first, second = weight + share, first + share * row, second + share * row * row
+        sums[lane], sums[FOLD + lane], sums[2 * FOLD + lane] = weight, first, second
     for column in range(COLUMNS):
-        weight = first = second = above = np.float32(0)
-        for row in range(first_row, end_row):
-            share = weights[np.uint64(row * COLUMNS + column)]
-            weight, first, second = weight + share, first + share * above, second + share * above * above
-            above += np.float32(1)
+        weight = first = second = np.float32(0)
+        for lane in range(column, FOLD, COLUMNS):
+            weight, first, second = (
+                weight + sums[lane],
+                first + sums[FOLD + lane],
+                second + sums[2 * FOLD + lane],
+            )
         mean = first / weight
         spread = np.sqrt(max(second / weight - mean * mean, np.float32(0)))
         saved[site, column] = min(int(np.log(np.float32(total) / weight) * SAVED_LOG_UNIT + 0.5), 255)
-        saved[site, COLUMNS + column] = int((first_row + mean) * SAVED_ROW_UNIT + 0.5)
+        saved[site, COLUMNS + column] = int(mean * SAVED_ROW_UNIT + 0.5)
         saved[site, 2 * COLUMNS + column] = int(spread * SAVED_SPREAD_UNIT + 0.5)
 
 
@@ -244,6 +260,7 @@ def score_sites(
     min_samples, min_depth = limits
     rungs, first_row, _, mass, tails, shifted = tables
     total, weights = np.zeros(POINTS, np.int32), np.zeros(POINTS, np.float32)
+    sums = np.zeros(3 * FOLD, np.float32)
     for site in _by_level(sites):
         if len(log_prior):
             for point in range(POINTS):
@@ -262,7 +279,7 @@ def score_sites(
         weight, mu, sigma, spread = _moments(weights, low, high)
         if len(log_prior):
             fits.mu[site], fits.sigma[site] = mu, sigma
-            _save(weights, low, high, weight, fits.saved, site)
+            _save(weights, low, high, weight, sums, fits.saved, site)
         for cell in range(sites.start[site], sites.start[site + 1]):
             count, rung = _place(sites.methylated[cell], sites.depth[cell], rungs)
             row, side = first_row[rung] + count, int(count > mu * rung)

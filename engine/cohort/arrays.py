@@ -31,7 +31,7 @@ def map_bytes(path: Path) -> U8:
 
     Arrays are stored bare, as `np.load` parses its header in a way that threads trip over in Python 3.11.
     """
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         filled = os.fstat(file.fileno()).st_size > 0
         return np.frombuffer(
             mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if filled else b"", np.uint8

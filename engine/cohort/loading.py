@@ -85,9 +85,9 @@ def load_cohort(samples: list[Sample], model: ModelFile | None, reference: Path 
     if reference:  # it tells a shifted sample from one that covers a single strand
         _settle(cohort, readings, reference, run)
     if cohort.model:
-        check_against_model(store, samples, cohort.stored, cohort.model, run.workers)
+        check_against_model(cohort.store, samples, cohort.stored, cohort.model, run.workers)
     else:
-        check_overlap(store, samples, cohort.stored, run.workers)
+        check_overlap(cohort.store, samples, cohort.stored, run.workers)
     if not reference and not settings.keep_strands:
         _settle(cohort, readings, None, run)
     (store.folder / NAMES).write_text(json.dumps({"samples": cohort.names, "chromosomes": chromosomes.names}))
@@ -110,7 +110,7 @@ def _index(cohort: Cohort, readings: list[Reading]) -> None:
         own = pieces(sample)[0]
         if len(new := own[~among(own, tiles)]):
             tiles = np.sort(np.append(tiles, new))
-    cohort.store.write_index(tiles, map(pieces, range(len(readings))))
+    cohort.store = cohort.store.indexed(tiles, map(pieces, range(len(readings))))
 
 
 def _settle(cohort: Cohort, readings: list[Reading], reference: Path | None, run: Run) -> None:

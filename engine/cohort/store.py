@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,28 +74,31 @@ def site_of(sites: Sites, cells: I64) -> I64:
 
 @dataclass(frozen=True)
 class Store:
-    """Holds nothing open, so a task on another machine can use it."""
+    """Travels as its path alone, so a task on another machine can use it."""
 
     folder: Path
+
+    def __reduce__(self) -> tuple[type["Store"], tuple[Path]]:
+        return Store, (self.folder,)
 
     def counts_path(self, sample: int) -> Path:
         return self.folder / f"{sample}.bin"
 
-    @property
+    @cached_property
     def tiles(self) -> I64:
         """The tiles that any sample covers, in order."""
         return map_numbers(self.folder / "tiles")
 
-    @property
+    @cached_property
     def tile_bytes(self) -> I64:
         return map_numbers(self.folder / "tile_bytes")
 
-    @property
+    @cached_property
     def offsets(self) -> U32:
         """[sample, tile + 1]"""
         return map_bytes(self.folder / "offsets").view(np.uint32).reshape(-1, len(self.tiles) + 1)
 
-    def write_index(self, tiles: I64, pieces: Iterator[tuple[I64, I64]]) -> None:
+    def indexed(self, tiles: I64, pieces: Iterator[tuple[I64, I64]]) -> "Store":
         """Index the samples' files, given the tile and size of each one's pieces."""
         tile_bytes = np.zeros(len(tiles), np.int64)
         with (self.folder / "offsets").open("wb") as file:
@@ -105,6 +109,7 @@ class Store:
                 file.write(np.cumsum(sizes).astype(np.uint32).data)
         for name, array in (("tiles", tiles), ("tile_bytes", tile_bytes)):
             (self.folder / name).write_bytes(array.data)
+        return Store(self.folder)
 
     def sites(self, window: Window) -> Sites:
         """Every sample's counts in a window."""
