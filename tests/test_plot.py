@@ -1,13 +1,16 @@
 """Figures as files."""
 
 import gzip
+import resource
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
 from scipy import stats
 
 import fastmotif
-from commands import read_rows, refuse, succeed
+from commands import COMMAND, read_rows, refuse, succeed
 from fastmotif.engine.report.plotting import figure_of
 
 
@@ -94,6 +97,18 @@ def test_a_place_can_be_typed_as_genome_browsers_show_it(demo, region):
     assert region["cpgs"] <= sum("reads" in row for row in plain)
     assert drawn(f"{chrom.removeprefix('chr')}:{start:,}–{end:,}") == plain
     assert drawn(f"{chrom}:{start + 1}") == drawn(f"{chrom}:{start}")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits the address space")
+def test_a_limit_on_addresses_gives_a_message_and_no_crash(demo, tmp_path):
+    process = subprocess.run(
+        [*COMMAND, "plot", demo / "scan", "GATC:2", "--out", tmp_path / "figure.png"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (16 << 30, 16 << 30)),
+        capture_output=True,
+        text=True,
+    )
+    assert process.returncode == 1
+    assert "ulimit -v" in process.stderr
 
 
 def test_a_default_name_replaces_no_file(demo, tmp_path, monkeypatch):

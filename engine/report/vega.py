@@ -1,20 +1,27 @@
 """Figures are Vega-Lite specifications. The page draws them with Vega; vl-convert turns them into files."""
 
 import os
+import resource
 import threading
 from contextlib import suppress
 from pathlib import Path
 
 import vl_convert
 
-from fastmotif.engine.errors import UsageError
+from fastmotif.engine.errors import FastmotifError, UsageError
 from fastmotif.engine.report.figures.parts import THEME, Spec
 
 PNG_PIXELS_PER_INCH = 300
+ADDRESS_SPACE_GB = 72  # V8 reserves 64 GiB of addresses, though it uses next to none, and aborts without them
 
 
 def save(figure: Spec, path: Path) -> None:
     """Write the figure in the format that the path's suffix names."""
+    if 0 <= resource.getrlimit(resource.RLIMIT_AS)[0] < ADDRESS_SPACE_GB * 10**9:
+        raise FastmotifError(
+            f"{path}: drawing reserves {ADDRESS_SPACE_GB} GB of addresses, which ulimit -v forbids here; "
+            "run this where that is not limited, or open the report"
+        )
     spec = figure | {"config": THEME}
     match path.suffix.lower():
         case ".png":
