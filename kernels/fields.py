@@ -237,7 +237,7 @@ def parse_lines(text: U8, at: int, layout: Layout, into: Batch) -> tuple[int, in
             for column in range(len(kinds)):
                 kind = _byte(kinds, column)
                 stop = at = base + lowest_bit(ends)
-                if ends and _byte(text, start) > QUOTE and _byte(text, stop - 1) != SPACE:
+                if ends and stop > start and _byte(text, start) > QUOTE and _byte(text, stop - 1) != SPACE:
                     ends &= ends - np.uint64(1)
                 else:  # padded, quoted, empty, or past the 64 bytes in view
                     start, stop, at = _field(text, start, delimiter)

@@ -21,7 +21,7 @@ SHEETS = ['sample,file,sex,group\ns1,~/s1.cov,M,"a, b"\ns2,s2.cov,female,\n', "s
 BINS = ["contig\tlength\tbin\na\t700\t1\nb\t90\tunbinned\n", "a,bin.1\nb,bin.2\n"]
 FEATURES = [
     "track db=hg19\nchr1\t5\t90\tH19\t0\t+\nchr2\t7\t7\n",
-    "name;chr;start;end\nH19;1;1,000;2e4\n",
+    "name;chr;start;end\nH19;1;1,000;2e4\n;2;5;9",
     "#!genome-build GRCh38\n"
     + "".join(
         f'1\tx\t{kind}\t5\t90\t.\t+\t.\tgene_id "G"; transcript_id "T";\n'
