@@ -23,7 +23,7 @@ def record(request):
 
 
 @pytest.fixture
-def race(benchmark, record):
+def race(benchmark, record, request):
     """`race(ours, floor)` runs a Command or Call in turn with its floor, and compares their best times.
 
     Returns our best Timing. A slow peer is run only `once`.
@@ -41,17 +41,15 @@ def race(benchmark, record):
         best, floors_best = (min(timings, key=lambda timing: timing.seconds) for timings in (mine, theirs))
         ratio = best.seconds / floors_best.seconds
         benchmark.extra_info.update(floor=floor.name, ratio=ratio, peak_mb=best.peak_mb)
-        record(
-            "Beside a peer" if once else "Beside the floor",
-            seconds=f"{best.seconds:.3g}",
-            **{"CPU seconds": f"{best.cpu_seconds:.3g}", "beside": floor.name},
-            **{
-                "its seconds": f"{floors_best.seconds:.3g}",
-                "its CPU seconds": f"{floors_best.cpu_seconds:.3g}",
-                "ratio": f"{ratio:.3g}",
-            },
-            **{"peak MB": f"{best.peak_mb:.0f}" if best.peak_mb else ""},
-        )
+        figures = {
+            "seconds": f"{best.seconds:.3g}",
+            "beside": floor.name,
+            "its seconds": f"{floors_best.seconds:.3g}",
+            "ratio": f"{ratio:.2f}",
+            "CPU ratio": f"{best.cpu_seconds / floors_best.cpu_seconds:.2f}",
+        }
+        figures |= {"peak MB": f"{best.peak_mb:.0f}"} if best.peak_mb else {}
+        record("Beside a peer" if once else f"{request.path.name}, beside the floor", **figures)
         return best
 
     return run
