@@ -20,6 +20,7 @@ def twin_p(methylated, depth, sample):
     weights = grid.BASE_PRIOR.copy()
     for x, n in np.delete(np.c_[methylated, depth], sample, axis=0):
         weights *= (1 - STRAY) * betabinom.pmf(x, n, *shapes) + STRAY / (n + 1)
+    weights = (1 - grid.WIDER_SHARE) * weights + np.bincount(grid.WIDER, grid.WIDER_SHARE * weights)
     x, n = methylated[sample], depth[sample]
     masses = betabinom.pmf(np.arange(n + 1)[:, None], n, *shapes) @ weights / weights.sum()
     tail, other_end = min((masses[: x + 1].sum(), masses[-1]), (masses[x:].sum(), masses[0]))

@@ -3,16 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pyarrow as pa
 
-from fastmotif.engine.formats.names import chromosome_key
+from fastmotif.engine.formats import names as naming
 from fastmotif.kernels.compile import I64
 
 POSITION = 0xFFFFFFFF  # the low half of a key; the high half numbers the chromosome
 _digits = re.compile(r"[0-9]+").sub
+# Every sample of a fragmented genome brings the same hundred thousand names.
+_remembered = lru_cache(maxsize=1 << 18)
+chromosome_key = _remembered(naming.chromosome_key)
 
 
 def natural_order(name: str) -> tuple[str, str]:
@@ -20,6 +23,7 @@ def natural_order(name: str) -> tuple[str, str]:
     return _digits(lambda number: number[0].zfill(12), name), name
 
 
+@_remembered
 def chromosome_order(key: str) -> tuple[bool, tuple[str, str]]:
     return not (key.isdecimal() or key in ("X", "Y")), natural_order(key)
 

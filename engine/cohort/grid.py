@@ -25,6 +25,9 @@ from fastmotif.kernels.predictive import (
 # the safe side and costs little: by then samples differ from each other more than their reads do.
 RUNGS = np.array([*range(101), 120, 145, 175, 210, 250, 300, 370, 450, 550, 700, 1000])
 LEAST_MASS = 1e-17  # times the least weight, this is still a normal 32-bit number
+# Real levels have longer tails than a beta distribution, so a tail takes this share from two columns on.
+WIDER_SHARE = 0.01
+WIDER = np.arange(POINTS) + np.tile(np.minimum(2, COLUMNS - 1 - np.arange(COLUMNS)), ROWS)
 SHIFTED_COLUMN = 2  # a shifted level has a little spread of its own
 
 # Before any data: every level alike, and wide spreads rarer than narrow ones.
@@ -68,7 +71,7 @@ def _tables(deepest: int, min_shift: float) -> Tables:
         block = slice(first_row[depth], first_row[depth] + depth + 1)
         log_mass = (yes[: depth + 1] + no[depth::-1] - both[depth]).astype(np.float32)
         mass = np.exp(np.maximum(log_mass, np.float32(np.log(LEAST_MASS))), out=tables.mass[block])
-        _add_down(mass, tables.tails[0, block])
+        _add_down((1 - WIDER_SHARE) * mass + WIDER_SHARE * mass[:, WIDER], tables.tails[0, block])
         # The grid is symmetric, so an upper tail is the lower tail of the opposite count and level.
         opposite = tables.tails[0, block].reshape(-1, ROWS, COLUMNS)[::-1, ::-1]
         tables.tails[1, block].reshape(opposite.shape)[:] = opposite

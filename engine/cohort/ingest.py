@@ -11,11 +11,10 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from fastmotif.engine.cohort.arrays import map_bytes
-from fastmotif.engine.cohort.chromosomes import POSITION, chromosome_order, renumber
+from fastmotif.engine.cohort.chromosomes import POSITION, chromosome_key, chromosome_order, renumber
 from fastmotif.engine.cohort.store import CHUNK_BYTES, cut, decode_pieces, empty_rows, join_rows, take_rows
 from fastmotif.engine.errors import DataError
 from fastmotif.engine.formats.cpg_tables import CpgTable, open_cpg_table
-from fastmotif.engine.formats.names import chromosome_key
 from fastmotif.engine.formats.text import shown
 from fastmotif.kernels import counts
 from fastmotif.kernels.compile import I64

@@ -133,7 +133,7 @@ def headline(calls: Calls, regions: pa.Table, sites: int, predictive: bool) -> l
     sentences = [f"{found}{where} {_count(len(counts), 'sample')}, over {_count(sites, 'CpG site')}."]
     if not sites:
         sentences = ["Nothing was tested: no site has enough comparable samples for a model."]
-    for best in regions.slice(0, 1).to_pylist():
+    for best in regions.slice(0, int(counts.any())).to_pylist():
         genes = best.get("promoters") or best.get("genes")
         sentences.append(
             f"The first is {best['sample']} at {best['chrom']}:{best['start']}-{best['end']}"
