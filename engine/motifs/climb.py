@@ -19,7 +19,6 @@ MOST_STEPS = 24
 CHANGES_TRIED = 3  # per step, since the quick score of a change assumes the present effect
 SURVEYED_SITES = 40_000  # to propose changes, which are then rated on all
 REMEMBERED_MATCHES = 6
-FADED = 0.7  # of the least effect that could be called
 UNTYING_COST = 10.0  # a motif that loses more than this for its partner's sake is better off alone
 WEAKEST_MATE, WEAKEST_WIDENING = 0.35, 0.7  # as shares of the partner's effect, and of the earlier one
 MATE_COST = 1.0  # for the choice of the modified base; the letters are paid for
@@ -87,18 +86,26 @@ class Terrain:
         )
 
     def climb(self, enzyme: Enzyme, regroup: bool = True) -> Enzyme:
+        return self.path(enzyme, regroup)[-1]
+
+    def path(self, start: Enzyme, regroup: bool = True) -> list[Enzyme]:
+        """Every step of a climb."""
+        steps = [start]
         for _ in range(MOST_STEPS):
+            enzyme = steps[-1]
             better = self.best(self._changes(enzyme), enzyme)
             if better is enzyme and regroup:
                 better = self.best(_regroupings(enzyme), enzyme)
-            if better is enzyme or (self.has_faded(better) and _strength(better) < _strength(enzyme)):
-                return better
-            enzyme = better
-        return enzyme
+            if better is enzyme:
+                break
+            steps.append(better)
+            if self.has_faded(better) and _strength(better) < _strength(enzyme):
+                break
+        return steps
 
     def has_faded(self, enzyme: Enzyme) -> bool:
         """A slow context spreads out, ever weaker, and there is no need to follow it to the end."""
-        return _strength(enzyme) < FADED * self.residuals[enzyme.motifs[0].base].least_effect
+        return _strength(enzyme) < self.residuals[enzyme.motifs[0].base].faded_effect
 
     def letter_evidence(self, enzyme: Enzyme) -> F64:
         """Evidence by place and base, shape (2, WINDOW, 4): at the present effect, and for a purer motif."""

@@ -26,6 +26,11 @@ FELT_SLOTS = slice(BEFORE - 4, BEFORE + 8)
 FELT_BITS = sum(3 << 2 * (SLOTS - 1 - slot) for slot in range(SLOTS)[FELT_SLOTS])
 COMPARED_SITES = 100
 RUN_DIFFERENCE = 0.25  # how much a slowing of 1 may differ between two runs; a slight one differs far less
+OWN_GRADING = 0.1  # of its effect: how much an enzyme's varies with the letters around
+# What may be left of a motif's slowing after any one letter is changed. Contexts are patchy, so a pattern
+# that is slow at only some of its sites must be sharper, and an odd shape costs it double.
+SOFTEST, SOFTEST_PATCHY = 0.55, 0.28
+CLEAN_SHARE, PLAIN_COST = 0.75, 13.0
 SHARP = 3.0  # with a control, a weak motif must be this many times slower than its edges
 RESOLVED_Z = 2.5  # marked and unmarked sites can be told apart
 
@@ -38,9 +43,9 @@ class Judge:
 
     def verdict(self, enzyme: Enzyme) -> Enzyme | None:
         """What of the enzyme stands, with a score that allows for context."""
-        if enzyme.score < LEAST_SCORE or self.terrain.has_faded(enzyme):
+        if enzyme.score < LEAST_SCORE:
             return None
-        standing = {motif: found for motif in enzyme.motifs if (found := self.evidence(motif)) > 0}
+        standing = {motif: found for motif in enzyme.motifs if (found := self.evidence(motif, enzyme)) > 0}
         if len(standing) < len(enzyme.motifs):
             return self.verdict(self.terrain.rate(*standing)) if standing else None
         lost = sum(
@@ -49,21 +54,26 @@ class Judge:
         )
         return enzyme._replace(score=enzyme.score - lost) if enzyme.score - lost >= LEAST_SCORE else None
 
-    def evidence(self, motif: Motif) -> float:
+    def evidence(self, motif: Motif, enzyme: Enzyme) -> float:
         """The log Bayes factor beyond what a context could give; 0 if another cause explains the motif."""
         residuals, sites = self.terrain.residuals[motif.base], self.terrain.sites(motif)
         if not len(sites):
             return 0.0
-        residual, slowing, edge = residuals.mean(sites), residuals.slowing(sites).value, self._edge(motif)
+        residual, slowing = residuals.mean(sites), residuals.slowing(sites).value
+        edge, softest = self._edges(motif, enzyme)
+        patchy = self.terrain.rate(motif).fits[0].share < CLEAN_SHARE
+        if softest > (SOFTEST_PATCHY if patchy else SOFTEST) * slowing:
+            return 0.0
         # Until a motif is set aside the background takes up a part of it; and no motif is faster than usual.
         effect = min(max(residual.value, slowing - BACKGROUND_OF_EDGE * edge), slowing + residuals.floor / 2)
-        grading = _grading(residuals, motif, sites, residual)
+        grading = max(_grading(residuals, motif, sites, residual) - OWN_GRADING * effect, 0)
         evidence = 0.0
         least = residuals.floor + KEPT_OF_EDGE * edge + grading
         if self._at_marked_sites(motif, sites, effect, grading) - math.sqrt(residual.variance) > least:
             context = KEPT_OF_EDGE * edge + CHANCE_CONTEXT * residuals.floor * (len(motif.pattern) <= REACH)
             beyond = residuals.values[sites] + np.float32(effect - residual.value - context)
             evidence = residuals.noise.fit(grade(beyond, residuals.rows[sites])).evidence
+            evidence -= patchy * max(motif.cost - PLAIN_COST, 0)
         if residuals.control:
             evidence = _against_control(residuals, motif, sites, effect, SHARP * edge + grading, evidence)
         positions = residuals.sample.positions[sites]
@@ -73,14 +83,20 @@ class Judge:
         contexts = residuals.sample.contexts[evenly(sites, COMPARED_SITES)] & FELT_BITS
         return evidence * len(set(contexts.tolist())) / len(contexts)
 
-    def _edge(self, motif: Motif) -> float:
-        """How slow the sites one letter off are. An enzyme's motif is sharp; a context is graded."""
+    def _edges(self, motif: Motif, enzyme: Enzyme) -> tuple[float, float]:
+        """How slow the sites one letter off are: on average, and at the softest letter.
+
+        An enzyme's motif is sharp at every letter; a context is graded.
+        """
         residuals = self.terrain.residuals[motif.base]
-        sites, _ = some_members(self.terrain.match(motif)[1], SURVEYED_SITES)
+        sites, _ = some_members(
+            self.terrain.without(set(enzyme.motifs) - {motif}).match(motif)[1], SURVEYED_SITES
+        )
         slowings = residuals.levels[sites] - np.float32(residuals.mean_level)
         weight, total = residuals.by_letter(motif, sites, slowings).sum(axis=1).T
         trust = 1 / (1 + weight * EDGE_DOUBT**2)
-        return max(float(trust @ total / (trust @ weight + 1e-9)), 0.0)
+        surely = (total - 2 * np.sqrt(weight)) / (weight + 1e-9)
+        return max(float(trust @ total / (trust @ weight + 1e-9)), 0.0), float(surely.max())
 
     def _at_marked_sites(self, motif: Motif, sites: I64, effect: float, grading: float) -> float:
         """A clear split into marked and unmarked sites, which no letter explains, makes up for a low mean."""

@@ -16,7 +16,8 @@ NOISE_SITES = 30_000
 # Unmodified contexts keep a part of their slowness after the background is taken away. With sharp edges,
 # they keep up to the larger of a fixed level and a multiple of the background's own spread.
 LEAST_EFFECT, BACKGROUND_SPREADS = 0.24, 1.5
-ROUGH_FLOOR = 0.35
+ROUGH_FLOOR = 0.2  # lenient, since what a rough background lets through is judged again
+FADED, ROUGH_FADED = 0.7, 1.25  # of the least effect: a climb that falls below this has found a context
 UNLEARNT_EFFECT = 0.3  # and up to this much more, where there are too few sites to learn pairs of bases
 LEAST_CONTROLLED_EFFECT = 0.05  # two runs never quite agree
 
@@ -33,12 +34,16 @@ class Residuals:
         self.noise, self.background = Noise(), Background()
         self.values, self.grades = np.empty_like(self.levels), np.empty_like(self.rows)
         self.mean_level = self.mean_raw_level = 0.0
-        self.floor = LEAST_EFFECT
+        self.floor, self.rough = LEAST_EFFECT, False
 
     @property
     def least_effect(self) -> float:
         """No pattern is called on less, however much data there is."""
         return LEAST_CONTROLLED_EFFECT if self.control else self.floor
+
+    @property
+    def faded_effect(self) -> float:
+        return self.least_effect * (ROUGH_FADED if self.rough and not self.control else FADED)
 
     def fit(self, unexplained: U64, rough: bool = False) -> None:
         """Learn the background and the noise from the sites that no motif explains.
@@ -58,7 +63,7 @@ class Residuals:
         self.noise = Noise.estimate(self.values[fewer], sample.weights[fewer])
         predicted = self.levels[fewer] - self.values[fewer]
         self.floor = max(LEAST_EFFECT, BACKGROUND_SPREADS * float(predicted.std()) if len(fewer) else 0)
-        self.floor = ROUGH_FLOOR if rough else self.floor
+        self.floor, self.rough = ROUGH_FLOOR if rough else self.floor, rough
         self.floor += UNLEARNT_EFFECT * PAIR_SITES / (PAIR_SITES + len(sites))
 
     def expected(self, contexts: I64, positions: I64) -> F32:

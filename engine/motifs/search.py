@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import combinations, product
 
 from fastmotif.engine.motifs.climb import Enzyme, Terrain
-from fastmotif.engine.motifs.judge import LEAST_SCORE, Judge
+from fastmotif.engine.motifs.judge import CLEAN_SHARE, LEAST_SCORE, Judge
 from fastmotif.engine.motifs.pattern import Motif
 from fastmotif.engine.motifs.pileup import Pileup
 from fastmotif.engine.motifs.regroup import may_merge, merge, split
@@ -75,10 +75,13 @@ class Search:
             if queue and promise < min(-queue[0][0], -promised) - 2:
                 heapq.heappush(queue, (-promise, seed))
                 continue
-            top = self._contexts.get(seed) or judge.terrain.climb(judge.terrain.rate(seed))
+            known_context = self._contexts.get(seed)
+            path = [known_context] if known_context else judge.terrain.path(judge.terrain.rate(seed))
+            top = path[-1]
             untried = untried.without([seed, *top.motifs])
-            if enzyme := judge.verdict(top):
-                self.enzymes.append(enzyme)
+            if accepted := self._best_on(path, judge):
+                self.enzymes += accepted
+                untried = untried.without(motifs_of(accepted))
                 judge, failures = self.judge(self.enzymes), 0
                 continue
             failures += 1
@@ -113,7 +116,23 @@ class Search:
 
     def _polish(self, enzyme: Enzyme) -> list[Enzyme]:
         judge = self.judge(self.enzymes)
-        enzyme = judge.terrain.climb(judge.terrain.rate(*enzyme.motifs))
+        return self._best_on(judge.terrain.path(judge.terrain.rate(*enzyme.motifs)), judge)
+
+    def _best_on(self, path: list[Enzyme], judge: Judge) -> list[Enzyme]:
+        """A motif beside a slow context may climb on into it, so the last step before that is judged too."""
+        clean = [
+            step
+            for step in path[:-1]
+            if step.fits[0].share >= CLEAN_SHARE and not judge.terrain.has_faded(step)
+        ]
+        return self._verdicts(judge, path[-1]) or [
+            verdict for step in clean[-1:] if (verdict := judge.verdict(step))
+        ]
+
+    def _verdicts(self, judge: Judge, enzyme: Enzyme) -> list[Enzyme]:
+        """What stands of an enzyme, or of the two that it is made of."""
+        if enzyme.score < LEAST_SCORE or judge.terrain.has_faded(enzyme):
+            return []
         if parts := split(judge.terrain, enzyme):
             verdicts = [
                 self.judge([*self.enzymes, other]).verdict(part) for part, other in (parts, parts[::-1])
