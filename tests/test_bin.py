@@ -184,3 +184,10 @@ def test_the_published_pipeline_separates_three_organisms(tmp_path):
 def test_clusters_go_with_the_published_method(truth, tmp_path, options):
     inputs = truth.folder / "reads.bam", "--reference", truth.folder / "reference.fa"
     assert "--clusters" in refuse("bin", *inputs, *options, "--out", tmp_path / "out", code=2)
+
+
+@pytest.mark.parametrize("name", ["aligned.bam", "ipdSummary.csv.gz"])
+def test_a_real_contig_is_a_bin_with_its_motifs(public_data, tmp_path, name):
+    folder = public_data / "pacbio" / "soil"
+    succeed("bin", folder / name, "--reference", folder / "ref.fa", "--out", tmp_path / "out")
+    assert motifs_by_bin(tmp_path / "out") == {"bin_1": {"GATC:2", "SAGCTS:4"}}

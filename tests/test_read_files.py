@@ -4,6 +4,7 @@ import array
 import gzip
 import random
 
+import pysam
 import pytest
 
 import pacbio
@@ -184,3 +185,32 @@ def test_one_file_given_twice_is_refused(folder, tmp_path):
     assert "twice" in refuse(
         "scan", folder / "reads.bam", folder / "reads.bam", "-o", tmp_path / "out", code=2
     )
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("bases", ["A", "GATTACA" * 3, "T" * 3000, "N" * 100 + "ACGT" * 30, "TA" * 2000])
+@pytest.mark.parametrize(
+    "command", ["scan", "scan alone", "scan control", "scan two-phase", "bin", "bin two-phase"]
+)
+def test_next_to_no_sequence_is_a_normal_run(tmp_path, bases, command):
+    read = pysam.AlignedSegment(header := pacbio.header_of({"a/b:c|d": bases}))
+    read.query_name, read.query_sequence, read.cigartuples = "read", bases, [(0, len(bases))]
+    read.reference_id, read.reference_start, read.mapping_quality = 0, 0, 60
+    read.set_tag("ip", array.array("B", [at * 7 % 40 for at in range(len(bases))]))
+    bam, reference = (
+        pacbio.write_bam(tmp_path / "a.bam", header, [read]),
+        pacbio.write_fasta(tmp_path / "a.fa", {"a/b:c|d": bases}),
+    )
+    options = {
+        "scan": ["-r", reference, "--motif", "GATC:2"],
+        "scan alone": [],
+        "scan control": ["-r", reference, "--control", bam],
+        "scan two-phase": ["-r", reference, "--control", bam, "--method", "two-phase"],
+        "bin": ["-r", reference],
+        "bin two-phase": ["-r", reference, "--control", bam, "--method", "two-phase", "--clusters", 2],
+    }[command]
+    if command == "bin two-phase":
+        assert "fewer --clusters" in refuse("bin", bam, *options, "-o", tmp_path / "out")
+    else:
+        succeed(command.split()[0], bam, *options, "-o", tmp_path / "out")
+        assert len(open_result(tmp_path / "out").table("motifs")) == 0

@@ -145,6 +145,7 @@ class Sorter:
 
     def _search(self, bin_: Bin, final: bool) -> None:
         genome = self.pileup.genome
+        final |= self.traits.covered[bin_.contigs].sum() <= ROUGH_SITES
         search = self._search_of(ranges := genome.ranges(bin_.contigs), None if final else ROUGH_SITES)
         scores: dict[Motif, float] = scores_of(search.run(bin_.motifs))
         leads = sorted(search.leads, key=lambda motif: motif.cost)[:MOST_LEADS]

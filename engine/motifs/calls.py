@@ -8,8 +8,8 @@ import numpy as np
 from fastmotif.engine.errors import DataError
 from fastmotif.engine.formats.fasta import ENCODE, Genome
 from fastmotif.engine.formats.reads import ReadCounts
-from fastmotif.engine.formats.site_calls import M5C, SiteCalls, read_site_calls
-from fastmotif.engine.motifs.pileup import FOOTPRINT_POSITIONS, Pileup, Signal
+from fastmotif.engine.formats.site_calls import SiteCalls, read_site_calls
+from fastmotif.engine.motifs.pileup import FOOTPRINT_POSITIONS, TASK_POSITIONS, Pileup, Signal
 from fastmotif.engine.motifs.scale import level_of_calls
 from fastmotif.kernels.compile import I64
 from fastmotif.kernels.pileup import LEVEL_STEPS, SITE, Sites
@@ -27,23 +27,20 @@ def pile_calls(paths: Sequence[Path], format_name: str, genome: Genome, counts: 
     size, signal = len(genome.codes), SIGNALS[format_name]
     opposite = np.zeros(min(size, FOOTPRINT_POSITIONS), SITE)
     pileup = Pileup(genome, np.zeros(size, SITE), opposite, signal, np.zeros(size, np.uint8))
-    methylcytosine = np.zeros(size, SITE)  # a C can have a row for m5C and one for m4C
-    for path in paths:
-        for total, own in zip((pileup.sites, methylcytosine), _read(path, pileup, counts), strict=True):
-            _pool(total, own)
-    assert pileup.kinds is not None
-    louder = np.flatnonzero(methylcytosine["weight"])
-    louder = louder[methylcytosine["level"][louder] >= pileup.sites["level"][louder]]
-    pileup.sites[louder], pileup.kinds[louder] = methylcytosine[louder], M5C
+    _read(paths[0], pileup, pileup.sites, counts)
+    for path in paths[1:]:
+        _read(path, pileup, added := np.zeros(size, SITE), counts)
+        for start in range(0, size, TASK_POSITIONS):
+            _pool(pileup.sites[start : start + TASK_POSITIONS], added[start : start + TASK_POSITIONS])
     if format_name == "ipdsummary-gff":
         _fill_uncalled(pileup)
     return pileup
 
 
-def _read(path: Path, pileup: Pileup, counts: ReadCounts) -> Sites:
-    """A row of sites for m5C, after one for everything else. A repeated row counts once."""
+def _read(path: Path, pileup: Pileup, own_sites: Sites, counts: ReadCounts) -> None:
+    """Of a site's rows, such as a C's for m5C and for m4C, the most modified stands."""
     assert pileup.kinds is not None
-    layers, misplaced, total = np.zeros((2, len(pileup.sites)), SITE), 0, 0
+    misplaced = total = 0
     for calls in read_site_calls(path):
         positions = _positions(path, calls, pileup.genome)
         bases = pileup.genome.codes[positions] ^ 3 * calls.minus
@@ -54,15 +51,16 @@ def _read(path: Path, pileup: Pileup, counts: ReadCounts) -> Sites:
         sites = np.empty(len(positions), SITE)
         sites["level"] = np.rint(level_of_calls(calls.value, pileup.signal) * LEVEL_STEPS)
         sites["weight"], sites["reads"] = np.minimum(calls.coverage, 0xFFFF), calls.coverage
-        own, other = ~wrong & (bases < 2), ~wrong & (bases >> 1 == 1) & (positions < len(pileup.opposite))
-        layers[(calls.code[own] == M5C).astype(int), positions[own]] = sites[own]
+        other = ~wrong & (bases >> 1 == 1) & (positions < len(pileup.opposite))
         pileup.opposite[positions[other]] = sites[other]
-        own &= calls.code != M5C
-        pileup.kinds[positions[own]] = calls.code[own]
+        for code in np.flatnonzero(np.bincount(calls.code)):
+            rows = np.flatnonzero(~wrong & (bases < 2) & (calls.code == code))
+            earlier = own_sites[positions[rows]]
+            rows = rows[(earlier["weight"] == 0) | (sites["level"][rows] > earlier["level"])]
+            own_sites[positions[rows]], pileup.kinds[positions[rows]] = sites[rows], code
     if misplaced > MOST_MISPLACED * total:
         problem = f"{misplaced / total:.0%} of its calls lie on another base than {pileup.genome.source} has"
         raise DataError(path, f"{problem}; {WRONG_REFERENCE}")
-    return layers
 
 
 def _positions(path: Path, calls: SiteCalls, genome: Genome) -> I64:
