@@ -47,6 +47,8 @@ def test_a_lone_male_does_not_light_up_x_and_is_not_called_normal(tmp_path, sign
     assert verdicts[:2] == [("not tested", "too few samples of its sex"), ("normal", "")]
     assert set(verdicts[2:]) == {("normal", "")}
     assert any("Not tested on chrX" in line and "s0" in line for line in open_result(out).summary)
+    scored = analyse(tmp_path, out, tmp_path / "in" / "s0.cov", command="score", name="scored")
+    assert "chrX and chrY not tested: too few samples of its sex" in by_sample(scored)["s0"]["note"]
 
 
 def test_each_sex_has_its_own_model_in_the_cohort_and_in_scoring(tmp_path):

@@ -18,14 +18,15 @@ _remembered = lru_cache(maxsize=1 << 18)
 chromosome_key = _remembered(naming.chromosome_key)
 
 
-def natural_order(name: str) -> tuple[str, str]:
+def natural_order(name: str) -> str:
     """Puts 2 before 10."""
-    return _digits(lambda number: number[0].zfill(12), name), name
+    return _digits(lambda number: number[0].zfill(12), name) + "\0" + name
 
 
 @_remembered
-def chromosome_order(key: str) -> tuple[bool, tuple[str, str]]:
-    return not (key.isdecimal() or key in ("X", "Y")), natural_order(key)
+def chromosome_order(key: str) -> str:
+    """Scaffolds come after the chromosomes proper."""
+    return ("0" if key.isdecimal() or key in ("X", "Y") else "1") + natural_order(key)
 
 
 class Chromosomes:

@@ -73,8 +73,9 @@ def compare(cohort: Cohort, run: Run, job: Job, saved: Recipe | None) -> Compari
         recipe.neighbours = list(pilot.learn_neighbours(job, autosomes, x))
     recipe.settings = {name: getattr(settings, name) for name in SHARED_SETTINGS}
     recipe.sex_signs, recipe.usual_departure = list(signs), usual
+    modelled = [stratum for stratum in job.strata if stratum.large_enough]
     members = [
-        {"prints": stored.fingerprints, "strata": [own.number for own in job.strata if own.reference[number]]}
+        {"prints": stored.fingerprints, "strata": [own.number for own in modelled if own.reference[number]]}
         for number, stored in enumerate(cohort.stored)
     ]
     recipe.members = sorted(members, key=str)  # their order could hint at their names
@@ -109,7 +110,8 @@ def _saved_strata(
 ) -> list[Stratum]:
     strata = []
     for number, (group, sex) in enumerate(saved.strata):
-        members = members_of(group, sex, groups, sexes)
+        modelled = not saved.members or any(number in member["strata"] for member in saved.members)
+        members = members_of(group, sex, groups, sexes) & modelled
         held = np.array([twin is not None and number in twin["strata"] for twin in twins])
         strata.append(Stratum(number, group, sex, members, members & held, min_samples=0))
     return strata

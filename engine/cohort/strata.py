@@ -22,6 +22,10 @@ class Stratum:
     min_samples: int
     log_prior: I32 = field(default_factory=lambda: np.empty(0, np.int32))
 
+    @property
+    def large_enough(self) -> bool:
+        return bool(self.reference.sum() >= self.min_samples)
+
     def covers(self, kind: Kind) -> bool:
         if self.sex is None:
             return kind == "autosome"

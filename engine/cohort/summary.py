@@ -27,7 +27,7 @@ class Calls(NamedTuple):
 def why_untested(comparison: Comparison, sample: int, kind: Kind) -> str:
     """Why a sample has nobody to be compared with on a kind of chromosome; empty if it has."""
     own = [stratum for stratum in comparison.job.strata if stratum.members[sample] and stratum.covers(kind)]
-    if own and (comparison.job.model or own[0].reference.sum() >= own[0].min_samples):
+    if own and own[0].large_enough:
         return ""
     if kind == "autosome":
         return "too few samples in its group"
