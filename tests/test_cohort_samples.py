@@ -1,11 +1,14 @@
 """Comparable samples only: sex, groups, samples that are off everywhere, and verdicts on targets."""
 
+import gzip
+
 import numpy as np
 import pytest
 
-from cohorts import Cohort, analyse, by_sample, columns, found, write_bed
+from cohorts import Cohort, analyse, by_sample, columns, coverage_text, found, write_bed
 from commands import read_rows, refuse
 from fastmotif.engine.formats.results import open_result
+from fastmotif.engine.simulate.cohort import simulate_cohort
 
 
 def with_sexes(males, samples=8, signs=("y", "depth", "methylation")):
@@ -165,6 +168,19 @@ def test_a_new_sample_is_judged_too(spoilt, tmp_path):
         row["flagged"] for row in by_sample(analyse(tmp_path, model, *files[:5], command="score")).values()
     ]
     assert flags == ["true"] * 3 + ["false"] * 2
+
+
+def test_a_failed_conversion_among_hundreds(tmp_path):
+    simulate_cohort(out=tmp_path / "in", samples=210, sites=5000, events=0, depth=15)
+    files = sorted((tmp_path / "in" / "samples").iterdir())
+    rows = [line.split() for line in gzip.decompress(files[0].read_bytes()).decode().splitlines()]
+    random = np.random.default_rng(1)
+    spoilt = [
+        (c, int(p), int(x) + random.binomial(int(u), 0.08), int(x) + int(u)) for c, p, _, _, x, u in rows
+    ]
+    files[0].write_text(coverage_text(spoilt))
+    flagged = [name for name, row in by_sample(analyse(tmp_path, *files)).items() if row["flagged"] == "true"]
+    assert flagged == ["s001"]
 
 
 def test_a_small_panel_flags_nobody(tmp_path):

@@ -17,7 +17,7 @@ from fastmotif.kernels.counts import FEWEST_ROW_BYTES, Sites
 MOST_SITES, FEWEST_SITES = 12_000, 2_000  # enough for a prior of a few hundred smooth weights
 MOST_CELLS = 400_000  # many samples say more about each site, so fewer sites will do
 PLACES = 48
-NEIGHBOURS = 16  # sites are taken in runs this long, to see how neighbours move together
+RUNS, SHORTEST_RUN = 750, 4  # sites are taken in runs, to see how neighbours move together
 
 
 def draw_pilot(job: Job, ranges: list[Window], workers: Workers, share: float = 1.0) -> Sites:
@@ -33,17 +33,17 @@ def draw_pilot(job: Job, ranges: list[Window], workers: Workers, share: float = 
     places = [
         places[index] for index in np.linspace(0, len(places) - 1, min(PLACES, len(places))).astype(int)
     ]
-    draw = partial(_thinned, job, wanted // max(len(places), 1))
+    draw = partial(_thinned, job, wanted // max(len(places), 1), max(wanted // RUNS, SHORTEST_RUN))
     return join_sites(list(workers.map(draw, places or [Window(0, 0)])))
 
 
-def _thinned(job: Job, wanted: int, window: Window) -> Sites:
+def _thinned(job: Job, wanted: int, run_length: int, window: Window) -> Sites:
     sites = allowed(job, job.store.sites(window))
     # Sites that few samples cover teach nothing, and in sparse data they are most.
     sites = select(
         sites, np.diff(sites.start) >= (1 if job.model else min(own.min_samples for own in job.strata))
     )
-    run = np.arange(len(sites.key)) // NEIGHBOURS
+    run = np.arange(len(sites.key)) // run_length
     share = min(1.0, wanted / max(len(run), 1))
     return select(sites, np.floor(run * share) > np.floor((run - 1) * share))
 

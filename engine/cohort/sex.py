@@ -57,5 +57,5 @@ def infer_sex(stored: Stored, cohort: Signs) -> str | None:
     if own.inactive_x or cohort.y:
         return "female"
     if cohort.inactive_x:
-        return "unclear" if own.two_x else "male"
+        return "unclear" if own.two_x and stored.y.sites < FEWEST_Y_SITES else "male"
     return "female" if own.two_x else None
