@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from fastmotif.engine.cohort import borealis_tables, regions, summary
+from fastmotif.engine.cohort.annotation import Annotation
 from fastmotif.engine.cohort.arrays import Records
 from fastmotif.engine.cohort.borealis_tables import Name, with_stems
 from fastmotif.engine.cohort.cluster import cohort_workers
 from fastmotif.engine.cohort.comparison import Comparison, compare
 from fastmotif.engine.cohort.intervals import (
-    Annotation,
     FeatureFile,
     Ranges,
     merged_bounds,

@@ -26,12 +26,10 @@ def cohort_workers(threads: int | None, scheduler: str | None, shared: Path) -> 
         raise UsageError(
             "--scheduler needs Dask; install it with: pip install 'fastmotif[cluster]'"
         ) from None
+    where = {"scheduler_file" if scheduler.endswith(".json") else "address": scheduler}
+    if "scheduler_file" in where:
+        Path(scheduler).stat()  # Dask would wait for a missing file without end
     try:
-        where = (
-            {"scheduler_file": scheduler}
-            if scheduler.endswith(".json") and Path(scheduler).stat()
-            else {"address": scheduler}
-        )
         client = Client(**where, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         problem = (

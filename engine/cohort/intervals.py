@@ -1,4 +1,4 @@
-"""The user's ranges, as keys: features to name, sites to leave out, and targets."""
+"""The user's ranges, as keys: features, sites to leave out, and targets."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -12,10 +12,7 @@ from fastmotif.engine.cohort.chromosomes import Chromosomes
 from fastmotif.engine.errors import DataError
 from fastmotif.engine.formats.annotation import read_features, same_build
 from fastmotif.engine.formats.text import shown
-from fastmotif.kernels.compile import I64, Bools
-
-PROMOTER_UPSTREAM, PROMOTER_DOWNSTREAM = 2000, 500  # bases about a transcript's start
-ANNOTATION_COLUMNS = ("genes", "promoters", "features")
+from fastmotif.kernels.compile import I64
 
 
 class Ranges(NamedTuple):
@@ -87,52 +84,3 @@ def merged_bounds(files: list[FeatureFile], chromosomes: Chromosomes) -> I64:
     end = np.sort(np.concatenate([part.end for part in parts])) + 1
     apart = np.flatnonzero(start[1:] > end[:-1])
     return np.column_stack([start[np.append(0, apart + 1)], end[np.append(apart, -1)]]).ravel()
-
-
-class Annotation:
-    """Names the genes, promoters and other features that a range touches."""
-
-    def __init__(self, files: list[FeatureFile], chromosomes: Chromosomes) -> None:
-        self.kinds: dict[str, tuple[Ranges, pa.Array]] = {}
-        if not files:
-            return
-        table = pa.concat_tables(file.table for file in files)
-        start, end = map(np.concatenate, zip(*(file.ranges(chromosomes) for file in files), strict=True))
-        kind, strand = table["kind"].combine_chunks(), table["strand"].combine_chunks()
-        names = table["name"].combine_chunks().fill_null("")
-        stems = pa.concat_arrays(
-            [pa.repeat(file.path.name.partition(".")[0], len(file.table)) for file in files]
-        )
-        from_bed, gene, transcript = (_is(kind, name) for name in ("region", "gene", "transcript"))
-        plus, minus, nameless = _is(strand, "+"), _is(strand, "-"), _is(names, "") | _is(names, ".")
-        kind = pc.if_else(from_bed, stems, kind)
-        labels = pc.if_else(
-            nameless, kind, pc.if_else(from_bed, names, pc.binary_join_element_wise(kind, names, ":"))
-        )
-        promoters = Ranges(
-            np.maximum(
-                np.where(plus, start - PROMOTER_UPSTREAM, end - PROMOTER_DOWNSTREAM), start >> 32 << 32
-            ),
-            np.where(plus, start + PROMOTER_DOWNSTREAM, end + PROMOTER_UPSTREAM),
-        )
-        # A BED row with a name and a strand is how genes are listed.
-        gene |= from_bed & (plus | minus) & ~nameless
-        whole, names = Ranges(start, end), pc.if_else(nameless, kind, names)
-        chosen = (
-            (whole, names, gene),
-            (promoters, names, (gene | transcript) & (plus | minus)),
-            (whole, labels, ~(gene | transcript)),
-        )
-        for column, (ranges, titles, which) in zip(ANNOTATION_COLUMNS, chosen, strict=True):
-            self.kinds[column] = Ranges(ranges.start[which], ranges.end[which]), titles.filter(which)
-
-    def columns(self, queries: Ranges) -> dict[str, pa.Array]:
-        columns = {}
-        for column, (ranges, names) in self.kinds.items():
-            query, feature = overlaps(queries, ranges)
-            columns[column] = listed(len(queries.start), query, names.take(feature))
-        return columns
-
-
-def _is(texts: pa.Array, text: str) -> Bools:
-    return np.array(pc.equal(texts, text), bool)

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fastmotif.engine.cohort import borealis_tables
+from fastmotif.engine.cohort.annotation import Annotation
 from fastmotif.engine.cohort.arrays import Records, map_bytes
 from fastmotif.engine.cohort.borealis_tables import Name, with_stems
 from fastmotif.engine.cohort.chromosomes import POSITION
-from fastmotif.engine.cohort.intervals import Annotation, Ranges
+from fastmotif.engine.cohort.intervals import Ranges
 from fastmotif.engine.cohort.loading import Cohort, Run
 from fastmotif.engine.cohort.rates import discovery_rates
 from fastmotif.engine.cohort.settings import SIGNIFICANT

@@ -7,9 +7,10 @@ from urllib.parse import quote
 import numpy as np
 import pyarrow as pa
 
+from fastmotif.engine.cohort.annotation import Annotation
 from fastmotif.engine.cohort.arrays import Records
 from fastmotif.engine.cohort.chromosomes import POSITION
-from fastmotif.engine.cohort.intervals import Annotation, Ranges, listed, overlaps
+from fastmotif.engine.cohort.intervals import Ranges, listed, overlaps
 from fastmotif.engine.cohort.loading import Cohort
 from fastmotif.engine.cohort.neighbours import Neighbours, pair_classes
 from fastmotif.engine.cohort.rates import Chance, region_rates
