@@ -1,6 +1,7 @@
 """The evidence of each contig for each motif, as pooled sums."""
 
 from collections.abc import Set
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -36,21 +37,21 @@ class Profile(NamedTuple):
 
 
 class Profiles(dict[Motif, Profile]):
-    """Each motif is measured once for the whole assembly."""
+    """Each motif is measured once, for all of `ranges`."""
 
-    def __init__(self, gauge: PooledGauge, workers: Workers) -> None:
+    def __init__(self, gauge: PooledGauge, ranges: I64, workers: Workers) -> None:
         super().__init__()
-        self.gauge, self.workers = gauge, workers
+        self.gauge, self.ranges, self.workers = gauge, ranges, workers
 
     def keep(self, motifs: Set[Motif]) -> None:
         """Hold the profiles of these motifs, and no others."""
         for motif in self.keys() - motifs:
             del self[motif]
         new = sorted(motifs - self.keys())
-        self.update(zip(new, self.workers.map(self._measure, new), strict=True))
+        self.update(zip(new, self.workers.map(partial(self.measure, ranges=self.ranges), new), strict=True))
 
-    def _measure(self, motif: Motif) -> Profile:
-        places = Places.of(motif, self.gauge.genome)
+    def measure(self, motif: Motif, ranges: I64) -> Profile:
+        places = Places.of(motif, self.gauge.genome, ranges)
         places = places.only(self.gauge.pileup.sites["weight"][places.positions] > 0)
         readings = self.gauge.read(places)
         precisions = self.gauge.residuals[motif.base].noise.precisions(readings.weights)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -73,6 +74,10 @@ def split(bin_: Bin, library: Sequence[Motif], profiles: Profiles, traits: Trait
     yield bin_
 
 
+def is_divided(profile: Profile, contigs: I64) -> bool:
+    return _two_levels(profile, contigs)[0] >= SPLIT_EVIDENCE
+
+
 def _two_levels(profile: Profile, contigs: I64) -> tuple[float, Profile, Bools]:
     """The evidence for marked and unmarked contigs over one shared level, and which look marked."""
     trust = 1 / _variances(profile, contigs)
@@ -92,9 +97,9 @@ def _sharpen(marked: Bools, contigs: I64, profiles: list[Profile]) -> Bools:
         for profile in profiles:
             if _differs(profile, contigs[marked], contigs[~marked]):
                 first, second = (profile.mean(contigs[side]).value for side in (marked, ~marked))
-                odds += (first - second) * (profile.residual - (first + second) / 2 * profile.precision)[
-                    contigs
-                ]
+                odds += (first - second) * (
+                    profile.residual[contigs] - (first + second) / 2 * profile.precision[contigs]
+                )
         marked = np.where(odds == 0, marked, odds > 0)
     return marked
 
@@ -102,9 +107,11 @@ def _sharpen(marked: Bools, contigs: I64, profiles: list[Profile]) -> Bools:
 def merge(bins: Sequence[Bin], profiles: Profiles, traits: Traits) -> list[Bin]:
     """Join the bins that neither methylation, composition nor coverage tells apart, nearest first."""
     bins = list(bins)
+    centre = cache(lambda bin_: Centre.of(bin_.contigs, traits))
+    apartness_of = cache(lambda first, second: _apartness(first, second, centres, profiles, traits))
     while len(bins) > 1:
-        centres = {bin_: Centre.of(bin_.contigs, traits) for bin_ in bins}
-        pairs = [(_apartness(a, b, centres, profiles, traits), a, b) for a, b in _candidates(bins, centres)]
+        centres: dict[Bin, Centre] = {bin_: centre(bin_) for bin_ in bins}
+        pairs = [(apartness_of(first, second), first, second) for first, second in _candidates(bins, centres)]
         used: set[Bin] = set()
         for apartness, first, second in sorted(pairs, key=lambda pair: pair[0]):
             if apartness < 1 and not used & {first, second}:

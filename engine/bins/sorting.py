@@ -30,7 +30,7 @@ from fastmotif.engine.workers import INLINE, Workers
 from fastmotif.kernels.compile import F64, I64
 
 MOST_ROUNDS, STRANGER_ROUNDS, REASSIGNMENTS = 8, 3, 3
-BACKGROUND_SITES, BACKGROUND_ROUNDS = 600_000, 2
+BACKGROUND_SITES = 600_000
 ROUGH_SITES = 1_500_000  # enough to tell bins apart; the last search takes all
 ROUGH_CHANGE, FINAL_CHANGE = 0.1, 0.02  # of a bin's sites, before its motifs are sought again
 MOST_SEARCHES_AT_ONCE = 8  # each holds a genome's sites
@@ -49,8 +49,10 @@ class Sorter:
     ) -> None:
         self.pileup, self.controls, self.traits = pileup, controls, traits
         self.workers, self.progress = workers, progress
-        self.shared = self._search_of(None, BACKGROUND_SITES)  # only for the background of the whole assembly
-        self.profiles = Profiles(PooledGauge(pileup, self.shared.residuals), workers)
+        covered = pileup.genome.ranges(np.flatnonzero(traits.covered))
+        self.shared = self._search_of(covered, BACKGROUND_SITES)  # only for the whole assembly's background
+        self.shared.refit([])
+        self.profiles = Profiles(PooledGauge(pileup, self.shared.residuals), covered, workers)
 
     def sort(self) -> tuple[list[Bin], I64, F64]:
         """The bins, and each contig's bin and its probability."""
@@ -60,7 +62,7 @@ class Sorter:
         bins = self._reassigned(bins)
         seen = set()
         for round_ in range(MOST_ROUNDS):
-            if not self._find_motifs(bins, final=False, refit=round_ < BACKGROUND_ROUNDS):
+            if not self._find_motifs(bins, final=False, refit=round_ == 0):
                 break
             bins = self._reassigned(regroup.merge(bins, self.profiles, self.traits))
             if (partition := frozenset(bin_.contigs.tobytes() for bin_ in bins)) in seen:
@@ -134,11 +136,10 @@ class Sorter:
             self.progress.advance()
         if refit:
             self.shared.refit({motif for bin_ in bins for motif in bin_.motifs})
-            self.profiles.clear()
         self.profiles.keep({motif for bin_ in bins for motif in (*bin_.motifs, *bin_.leads)})
         return bool(stale)
 
-    def _search_of(self, ranges: I64 | None, most: int | None) -> Search:
+    def _search_of(self, ranges: I64, most: int | None) -> Search:
         samples = sample_sites(self.pileup, ranges, most)
         residuals = {base: Residuals(sample, self.controls.get(base)) for base, sample in samples.items()}
         return Search(self.pileup, residuals, INLINE)
@@ -149,6 +150,9 @@ class Sorter:
         search = self._search_of(ranges := genome.ranges(bin_.contigs), None if final else ROUGH_SITES)
         scores: dict[Motif, float] = scores_of(search.run(bin_.motifs))
         leads = sorted(search.leads, key=lambda motif: motif.cost)[:MOST_LEADS]
+        leads = [
+            lead for lead in leads if regroup.is_divided(self.profiles.measure(lead, ranges), bin_.contigs)
+        ]
         bin_.motifs, bin_.leads, bin_.searched = list(scores), leads, bin_.contigs
         bin_.findings = None
         if final:

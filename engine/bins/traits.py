@@ -1,6 +1,7 @@
 """What a contig shows apart from methylation: its composition and its coverage."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -30,15 +31,15 @@ class Traits:
     reads: F64  # about how many independent reads that rests on
     composition: F64
 
-    @property
+    @cached_property
     def scatter(self) -> F64:
         return WINDOW / np.maximum(self.lengths, 1) + LONG_RANGE_SCATTER
 
-    @property
+    @cached_property
     def log_coverage(self) -> F64:
         return np.log(self.coverage + 1e-3)
 
-    @property
+    @cached_property
     def coverage_scatter(self) -> F64:
         return 1 / np.maximum(self.reads, 0.5) + COVERAGE_SCATTER
 
