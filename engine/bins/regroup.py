@@ -64,7 +64,7 @@ def split(bin_: Bin, library: Sequence[Motif], profiles: Profiles, traits: Trait
         if evidence < SPLIT_EVIDENCE:
             break
         marked = _sharpen(
-            marked, bin_.contigs, [profiles[motif] for motif in {*bin_.motifs, *bin_.leads}] + [profile]
+            marked, bin_.contigs, [profiles[motif] for motif in [*bin_.motifs, *bin_.leads]] + [profile]
         )
         parts = bin_.contigs[marked], bin_.contigs[~marked]
         if min(traits.lengths[part].sum() for part in parts) >= SMALLEST_BIN and _differs(profile, *parts):
