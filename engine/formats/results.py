@@ -69,7 +69,9 @@ def open_result(folder: PathLike) -> Result:
     """Open the folder that a command wrote."""
     run = _read_manifest(Path(folder))
     if run is None:
-        raise DataError(folder, f"this is no fastmotif result, which has a {MANIFEST}; give an --out folder")
+        raise DataError(
+            folder, f"this is no fastmotif result (no {MANIFEST}); give the --out folder of an earlier run"
+        )
     if run["format_version"] > FORMAT_VERSION:
         raise DataError(
             folder,

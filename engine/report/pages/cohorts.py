@@ -89,7 +89,7 @@ QUALITY: Columns = {
 }
 ABOUT_REGIONS = (
     "A region is a run of CpGs at which one sample departs from the others. q is the false discovery rate "
-    "within that sample: of its regions up to q = 0.05, about one in twenty is expected by chance. "
+    "within that sample: at q ≤ 0.05, about one ordinary sample in twenty has a region by chance. "
 )
 ABOUT_FIGURES = (
     "Each point is the sample's level at one CpG. The bar behind it holds the levels that 95% of the cohort "
