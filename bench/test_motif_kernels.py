@@ -1,5 +1,7 @@
 """The steps of a scan, each alone, on one thread and with the reads already in memory."""
 
+import time
+
 import pytest
 
 from fastmotif.engine.formats.fasta import read_genome
@@ -13,7 +15,7 @@ from fastmotif.engine.progress import SILENT
 from fastmotif.engine.workers import thread_workers
 from motif_inputs import reads
 
-pytestmark = pytest.mark.benchmark(group="motif kernels", min_rounds=3, max_time=0.5, warmup=False)
+pytestmark = pytest.mark.benchmark(group="motif kernels", min_rounds=3, max_time=0.5, timer=time.process_time)
 
 
 @pytest.fixture(scope="module")

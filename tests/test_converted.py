@@ -145,4 +145,4 @@ def test_without_mappy_the_message_says_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "mappy", None)
     bam, reference = simulate(tmp_path / "simulated", aligned=False)
     line = refuse("scan", bam, "--reference", reference, "--out", tmp_path / "out", code=2)
-    assert "pip install 'fastmotif[align]'" in line
+    assert "pip install mappy" in line

@@ -56,7 +56,7 @@ class _Aligner:
         except ImportError:
             raise UsageError(
                 "the reads are not aligned, and aligning them needs mappy; "
-                "run pip install 'fastmotif[align]', or align them with pbmm2"
+                "run pip install mappy, or align them with pbmm2"
             ) from None
         self._mappy, self._genome, self._threads = mappy, genome, threads
         self._indexes: dict[str, Any] = {}
