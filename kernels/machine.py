@@ -47,6 +47,13 @@ def _call_with_six(_: Any, address: Any, words: Any) -> Any:
     return types.int32(types.int64, types.UniTuple(types.int64, 6)), generate
 
 
+def _pointer_to(_: Any, address: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], cgutils.voidptr_t)
+
+    return types.voidptr(types.int64), generate
+
+
 def _copy_run(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         def address(index: int) -> Any:
@@ -64,6 +71,7 @@ lowest_bit = cast("Callable[[np.uint64], int]", intrinsic(_lowest_bit))
 float_bits = cast("Callable[[np.float32], int]", intrinsic(_float_bits))
 exchange = cast("Callable[[I32, int, int], int]", intrinsic(_exchange))
 call_with_six = cast("Callable[[int, tuple[int, ...]], int]", intrinsic(_call_with_six))  # a C function
+pointer_to = cast("Callable[[int], Any]", intrinsic(_pointer_to))
 copy_run = cast("Callable[[Any, int, Any, int], None]", intrinsic(_copy_run))  # RUN items, with no check
 sched_yield = types.ExternalFunction("sched_yield", types.int32())
 

@@ -1,11 +1,12 @@
 """Steps 1 and 2 of the two-phase method: masked waits over each read's median, then a median per site."""
 
 import numpy as np
+from numba import carray
 from numpy.typing import NDArray
 
 from fastmotif.kernels.bam import INSERTION, TRACKS, USABLE, USES_REFERENCE, Reads, cigar_of
 from fastmotif.kernels.compile import F32, I64, U8, U16, U32, inner, kernel
-from fastmotif.kernels.machine import RUN, as_int
+from fastmotif.kernels.machine import RUN, as_int, pointer_to
 from fastmotif.kernels.reads import along_reference, match_columns, timed_minus, unpack_bases, unpack_waits
 
 CLEAN_AHEAD, CLEAN_BEHIND = 7, 2  # an error spoils the 7 columns sequenced before it, and the 2 after
@@ -13,9 +14,9 @@ MASKED = 0xFFFF
 COMMON_FRAMES = 1024  # a read's median is found by counting below this
 ZERO_MEDIAN = 0.01
 BLOCK = 256  # sites whose values are sorted side by side
-DEEPEST_SORT = 96  # beyond this depth, selection beats a sorting network
+DEEPEST_SORT = 200  # beyond this depth, selection beats a sorting network
 
-# One strand of one read, whose frames lie by position at `frames[at:]`.
+# One strand of one read, whose frames lie by position at the address `at`.
 STRETCH = np.dtype(
     [("start", np.int64), ("end", np.int64), ("at", np.int64), ("minus", np.int32), ("median", np.float32)]
 )
@@ -40,11 +41,12 @@ def _select(values: F32, rank: int) -> None:
 
 
 @inner
-def _median(values: F32) -> float:
-    _select(values, len(values) // 2)
-    upper = values[len(values) // 2]
-    _select(values[: len(values) // 2 + 1], (len(values) - 1) // 2)
-    return float(upper + values[(len(values) - 1) // 2]) / 2
+def _median(values: F32, count: int) -> float:
+    """Of the `count` smallest values."""
+    _select(values, count // 2)
+    upper = values[count // 2]
+    _select(values[: count // 2 + 1], (count - 1) // 2)
+    return float(upper + values[(count - 1) // 2]) / 2
 
 
 @inner
@@ -61,11 +63,7 @@ def _median_frames(frames: U16) -> float:
             lower = value
         if below > kept // 2:
             return (lower + value) / 2
-    values, count = np.empty(len(frames), np.float32), 0
-    for j in range(len(frames)):
-        values[count] = frames[j]
-        count += frames[j] != MASKED
-    return _median(values[:kept]) if kept else 0.0
+    return _median(frames.astype(np.float32), kept) if kept else 0.0
 
 
 @inner
@@ -118,7 +116,11 @@ def clean_frames(
                 clean = _clean_columns(cigar, matched, span, timed_minus(read, track))
                 _keep_clean(cigar, unpack_waits(data, read, track), clean, frames[at : at + span])
                 stretch = stretches[count]
-                stretch["start"], stretch["end"], stretch["at"] = start, start + span, at
+                stretch["start"], stretch["end"], stretch["at"] = (
+                    start,
+                    start + span,
+                    as_int(frames[at:].ctypes.data),
+                )
                 stretch["minus"] = timed_minus(read, track)
                 stretch["median"] = _median_frames(frames[at : at + span])
                 count += stretch["median"] > 0
@@ -127,42 +129,51 @@ def clean_frames(
 
 
 @inner
-def _sort_columns(values: F32, depth: int) -> None:
-    """Sort the first `depth` rows within each column, by a network, so that the columns vectorise."""
-    for row in range(1, depth):
-        for lower in range(row - 1, -1, -1):
-            first, second = values[lower], values[lower + 1]
+def _ratios(stretch: np.void, low: int, row: F32) -> None:
+    """A stretch's waits over its median, at the positions from `low` on; infinite where it has none."""
+    first, last = max(low, stretch["start"]), min(low + len(row), stretch["end"])
+    frames = carray(pointer_to(stretch["at"] + 2 * (first - stretch["start"])), last - first, np.uint16)
+    row[:] = np.inf
+    own, median = row[first - low :], stretch["median"]
+    for j in range(last - first):
+        own[j] = np.float32(np.inf) if frames[j] == MASKED else np.float32(frames[j]) / median
+
+
+@inner
+def _raise_smallest(values: F32, wanted: int) -> None:
+    """Bring the `wanted` smallest of each column to the top, in order, by a network that vectorises."""
+    for row in range(1, len(values)):
+        new = values[row]
+        for place in range(min(row, wanted)):
+            kept = values[place]
             for column in range(BLOCK):
-                a, b = first[column], second[column]
-                first[column], second[column] = a if a < b else b, b if a < b else a
+                a, b = kept[column], new[column]
+                kept[column], new[column] = a if a < b else b, b if a < b else a
 
 
 @kernel
-def site_medians(stretches: Stretches, frames: U16, start: int, logs: F32, reads: U32) -> None:
+def site_medians(stretches: Stretches, start: int, logs: F32, reads: U32) -> None:
     """The log of the median over `stretches` at each position from `start` on, or NaN; and their number."""
     for low in range(start, start + len(logs), BLOCK):
-        high, over = min(low + BLOCK, start + len(logs)), 0
+        size, over = min(BLOCK, start + len(logs) - low), 0
         for stretch in stretches:
-            over += stretch["start"] < high and stretch["end"] > low
-        values, depths = np.full((over + 1, BLOCK), np.inf, np.float32), np.zeros(BLOCK, np.uint32)
+            over += stretch["start"] < low + BLOCK and stretch["end"] > low
+        values, depths, over = np.empty((over, BLOCK), np.float32), np.zeros(BLOCK, np.int32), 0
         for stretch in stretches:
-            first, last = max(low, stretch["start"]), min(high, stretch["end"])
-            if first < last:
-                own, median = frames[stretch["at"] + first - stretch["start"] :], stretch["median"]
-                for j in range(last - first):
-                    column = np.uint32(first - low + j)
-                    ratio = np.float32(own[j]) / median
-                    values[depths[column], column] = np.float32(np.inf) if own[j] == MASKED else ratio
-                    depths[column] += own[j] != MASKED
+            if stretch["start"] < low + BLOCK and stretch["end"] > low:
+                row, over = values[over], over + 1
+                _ratios(stretch, low, row)
+                for column in range(BLOCK):
+                    depths[column] += row[column] < np.float32(np.inf)
         deepest = 0
-        for site in range(BLOCK):
-            deepest = max(deepest, as_int(depths[site]))
+        for column in range(BLOCK):
+            deepest = max(deepest, as_int(depths[column]))
         if deepest <= DEEPEST_SORT:
-            _sort_columns(values, deepest)
-        for site in range(high - low):
+            _raise_smallest(values, deepest // 2 + 1)
+        for site in range(size):
             depth, middle = as_int(depths[site]), np.nan
             if depth and deepest > DEEPEST_SORT:
-                middle = _median(values[:depth, site].copy())
+                middle = _median(values[:, site].copy(), depth)
             elif depth:
                 middle = (values[(depth - 1) // 2, site] + values[depth // 2, site]) / 2
             logs[low - start + site] = np.log(np.float32(ZERO_MEDIAN if middle == 0 else middle))

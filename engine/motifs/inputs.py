@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -87,6 +88,7 @@ class Inputs:
                 raise UsageError(
                     f"{path}: --method two-phase needs reads; give a BAM file, or use the default"
                 )
+        self.reader.workers.executor.submit(import_module, "scipy.special")  # for the gamma fit; slow to load
         native = pile_medians(self.reader.each(self.paths), self.reader, self.counts)
         reader = self.control_reader
         return native, pile_medians(reader.each([self.control]), reader, self.control_counts)

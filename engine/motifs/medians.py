@@ -41,13 +41,9 @@ def pile_medians(streams: Iterable[BamStream], reader: Reader, counts: ReadCount
         )
         return stretches[:count], frames
 
-    parts, store = [], bytearray()  # which grows in place, where joining arrays would need twice the memory
-    for stream in streams:
-        for stretches, frames in reader.process(stream, clean, counts):
-            stretches["at"] += len(store) // frames.itemsize
-            store += frames.data
-            parts.append(stretches)
-    stretches, frames = np.concatenate(parts), np.frombuffer(store, np.uint16)
+    # The stretches point into the batches' frames, which must outlive them. To join those costs a copy.
+    batches = [batch for stream in streams for batch in reader.process(stream, clean, counts)]
+    stretches = np.concatenate([own for own, _ in batches])
     stretches = stretches[np.argsort(stretches["start"])]
     starts, reach = stretches["start"].copy(), np.maximum.accumulate(stretches["end"])
     shape = (2, len(genome.codes))
@@ -58,7 +54,7 @@ def pile_medians(streams: Iterable[BamStream], reader: Reader, counts: ReadCount
         near = stretches[np.searchsorted(reach, part.start) : np.searchsorted(starts, part.stop)]
         for minus in range(2):
             own = near[near["minus"] == minus]
-            site_medians(own, frames, start, medians.logs[minus, part], medians.reads[minus, part])
+            site_medians(own, start, medians.logs[minus, part], medians.reads[minus, part])
 
     reader.progress.stage("Taking medians")
     reader.workers.run(take_medians, range(0, len(genome.codes), TASK_POSITIONS))
