@@ -66,6 +66,16 @@ def split(terrain: Terrain, enzyme: Enzyme) -> list[Enzyme] | None:
     return None
 
 
+def fold(terrain: Terrain, enzyme: Enzyme) -> Enzyme:
+    """With few sites, a degenerate palindrome can pass for a pair of its spellings. Start again from both."""
+    if len(enzyme.motifs) == 1 or enzyme.motifs[0].base != enzyme.motifs[1].base:
+        return enzyme
+    union = Motif.from_window(enzyme.motifs[0].window | enzyme.motifs[1].window)
+    if not union.is_palindrome:
+        return enzyme
+    return max(enzyme, terrain.climb(terrain.rate(union)), key=lambda option: option.score)
+
+
 def merge(terrain: Terrain, first: Enzyme, second: Enzyme) -> Enzyme | None:
     """One enzyme in place of two: as partners, or as one motif with wider letters."""
     apart = terrain.rate(*first.motifs).score + terrain.without(first.motifs).rate(*second.motifs).score

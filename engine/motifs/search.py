@@ -8,7 +8,7 @@ from fastmotif.engine.motifs.climb import Enzyme, Terrain
 from fastmotif.engine.motifs.judge import CLEAN_SHARE, LEAST_SCORE, Judge
 from fastmotif.engine.motifs.pattern import Motif
 from fastmotif.engine.motifs.pileup import Pileup
-from fastmotif.engine.motifs.regroup import may_merge, merge, split
+from fastmotif.engine.motifs.regroup import fold, may_merge, merge, split
 from fastmotif.engine.motifs.residuals import Residuals
 from fastmotif.engine.motifs.seeds import context_spread, find_seeds
 from fastmotif.engine.workers import Workers
@@ -133,6 +133,7 @@ class Search:
         """What stands of an enzyme, or of the two that it is made of."""
         if enzyme.score < LEAST_SCORE or judge.terrain.has_faded(enzyme):
             return []
+        enzyme = fold(judge.terrain, enzyme)
         if parts := split(judge.terrain, enzyme):
             verdicts = [
                 self.judge([*self.enzymes, other]).verdict(part) for part, other in (parts, parts[::-1])
