@@ -277,3 +277,8 @@ def test_nanopore_calls_name_m5c(tmp_path):
     }
     shifted = pacbio.write_fasta(tmp_path / "shifted.fa", {"one": bases[1:] + "A"})
     assert "another base" in refuse("scan", tmp_path / "calls.bed", "-r", shifted, "-o", tmp_path / "wrong")
+
+
+def test_partners_whose_letters_together_spell_a_palindrome_stay_a_pair(tmp_path):
+    motifs = ["TAAGNNNNNNNTGG:3", "CCANNNNNNNCTTA:3"]
+    assert set(scan(simulated(tmp_path / "in", motifs, 20, gc=0.35), tmp_path / "out")) == set(motifs)

@@ -14,6 +14,7 @@ from fastmotif.kernels.shapes import CENTRE
 UNLIKE = 0.65  # flanking bases change one enzyme's effect by less than this ratio
 UNLIKE_A_PALINDROME = 0.8  # a part that is a palindrome, where the whole is none, needs less
 LEAST_Z = 3.0
+ODD_COST = 24.0  # a patchy pattern of so odd a shape is a context, and not worth splitting
 MOSTLY = 0.9
 
 
@@ -39,6 +40,8 @@ def _parts(terrain: Terrain, enzyme: Enzyme) -> Iterator[tuple[Motif, Motif]]:
     """Two letters may have to narrow at once, as in SATS, which is CATG and GATC and no other."""
     for motif, fit in zip(enzyme.motifs, enzyme.fits, strict=True):
         wide = [at for at, letter in enumerate(motif.window.tolist()) if 1 < letter.bit_count() < 4]
+        if fit.share < SHARES[0] and motif.cost > ODD_COST and len(enzyme.motifs) == 1:
+            continue
         narrowed = [motif]
         for at in wide[:2] if fit.share < SHARES[0] else ():
             window = motif.window.copy()
@@ -71,9 +74,12 @@ def fold(terrain: Terrain, enzyme: Enzyme) -> Enzyme:
     if len(enzyme.motifs) == 1 or enzyme.motifs[0].base != enzyme.motifs[1].base:
         return enzyme
     union = Motif.from_window(enzyme.motifs[0].window | enzyme.motifs[1].window)
-    if not union.is_palindrome:
+    if not union.is_palindrome or len(union.pattern) < len(enzyme.motifs[0].pattern) - 2:
         return enzyme
-    return max(enzyme, terrain.climb(terrain.rate(union)), key=lambda option: option.score)
+    folded = terrain.climb(terrain.rate(union))
+    fit, own = folded.fits[0], enzyme.fits[0]
+    as_strong = fit.effect * fit.share > UNLIKE * own.effect * own.share  # or it has spread into a context
+    return folded if as_strong and folded.score > enzyme.score else enzyme
 
 
 def merge(terrain: Terrain, first: Enzyme, second: Enzyme) -> Enzyme | None:

@@ -15,6 +15,8 @@ from fastmotif.engine.workers import Workers
 
 MOST_ROUNDS, MOST_POLISHES, MOST_ENZYMES = 6, 3, 100
 MOST_FAILURES = 16  # climbs in a row that end in no motif
+ROUGH_FAILURES = 4  # the first round is only for the motifs that would bend the background
+TELLING_SHARE = 1e-3  # new motifs with fewer of the sites change too little for another round
 LEAST_PROMISE = -7.0  # a seed's score may be this far below zero, and a partner or a letter still save it
 
 
@@ -35,19 +37,25 @@ class Search:
         terrain = self.terrain([])
         self.enzymes = [terrain.rate(motif) for motif in start]
         if not start:
-            self._explore()
+            self._explore(ROUGH_FAILURES)
             self._contexts.clear()
             self.refit(motifs_of(self.enzymes))
         self._settle()
         for _ in range(MOST_ROUNDS):
             known = set(motifs_of(self.enzymes))
-            self._explore()
+            self._explore(MOST_FAILURES)
             if set(motifs_of(self.enzymes)) != known:
                 self.refit(motifs_of(self.enzymes))
                 self._settle()
-            if set(motifs_of(self.enzymes)) == known:
+            if self._share_of_sites(known ^ set(motifs_of(self.enzymes))) < TELLING_SHARE:
                 break
         return sorted(self.enzymes, key=lambda enzyme: (-enzyme.score, enzyme.motifs))
+
+    def _share_of_sites(self, motifs: Collection[Motif]) -> float:
+        everything = self.terrain([])
+        return sum(
+            len(everything.sites(motif)) / max(len(self.residuals[motif.base].sample), 1) for motif in motifs
+        )
 
     def terrain(self, without: Collection[Motif]) -> Terrain:
         free = {base: residuals.sample.everything for base, residuals in self.residuals.items()}
@@ -60,14 +68,14 @@ class Search:
     def judge(self, others: Sequence[Enzyme]) -> Judge:
         return Judge(self.pileup, self.terrain(motifs_of(others)), others)
 
-    def _explore(self) -> None:
+    def _explore(self, most_failures: int) -> None:
         judge = self.judge(self.enzymes)
         untried, failures, self.leads = judge.terrain, 0, []
         queue = [
             (-promise, seed) for seed, promise in self._seeds(untried).items() if promise > LEAST_PROMISE
         ]
         heapq.heapify(queue)
-        while queue and failures < MOST_FAILURES and len(self.enzymes) < MOST_ENZYMES:
+        while queue and failures < most_failures and len(self.enzymes) < MOST_ENZYMES:
             promised, seed = heapq.heappop(queue)
             # Earlier climbs, good or bad, may have used up the sites that made this seed look slow.
             if (promise := self._promise(untried, seed)) < LEAST_PROMISE:
