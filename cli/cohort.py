@@ -1,11 +1,11 @@
 """`fastmotif cohort`, and the options that it shares with `fastmotif score`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from fastmotif.cli.options import OutFolder, Quiet, Threads
+from fastmotif.cli.options import OutFolder, Quiet, Threads, given_options
 from fastmotif.cli.terminal import show, working
 from fastmotif.engine.cohort.settings import CohortSettings as Defaults
 from fastmotif.engine.formats.cpg_formats import FORMATS
@@ -108,11 +108,6 @@ def cohort(
         result = find_outliers(**options, progress=progress)
     if not quiet:
         show_findings(result)
-
-
-def given_options(arguments: dict[str, Any]) -> dict[str, Any]:
-    """A command's arguments are named as the engine's keywords are."""
-    return {name: value for name, value in arguments.items() if value is not None and name != "quiet"}
 
 
 def show_findings(result: "Result") -> None:

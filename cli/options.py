@@ -1,7 +1,7 @@
 """The options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -16,3 +16,8 @@ OneSample = Annotated[
     str | None,
     typer.Option("--sample", metavar="NAME", help="Show this sample of a cohort, and name no other."),
 ]
+
+
+def given_options(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A command's arguments are named as the engine's keywords are."""
+    return {name: value for name, value in arguments.items() if value is not None and name != "quiet"}

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from fastmotif.cli.cohort import Method, given_options
-from fastmotif.cli.options import OutFolder, Quiet, Seed, Threads
+from fastmotif.cli.cohort import Method
+from fastmotif.cli.options import OutFolder, Quiet, Seed, Threads, given_options
 from fastmotif.cli.terminal import show, working
 from fastmotif.engine.errors import UsageError
 

@@ -4,8 +4,7 @@ from typing import Annotated
 import typer
 
 from fastmotif.cli import read_options as shared
-from fastmotif.cli.cohort import given_options
-from fastmotif.cli.options import OutFolder, Quiet, Threads
+from fastmotif.cli.options import OutFolder, Quiet, Threads, given_options
 from fastmotif.cli.terminal import show, working
 
 

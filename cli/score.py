@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fastmotif.cli import cohort
-from fastmotif.cli.options import OutFolder, Quiet, Threads
+from fastmotif.cli.options import OutFolder, Quiet, Threads, given_options
 from fastmotif.cli.terminal import working
 from fastmotif.engine.cohort.settings import CohortSettings as Defaults
 
@@ -39,7 +39,7 @@ def score(
 
     Example: fastmotif score result/model.parquet patient.cov.gz --out patient
     """
-    options = cohort.given_options(locals())
+    options = given_options(locals())
     with working(quiet) as progress:
         from fastmotif.engine.cohort import score_samples
 

@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from fastmotif.cli.cohort import given_options
-from fastmotif.cli.options import OutFolder, Quiet, Seed, Threads
+from fastmotif.cli.options import OutFolder, Quiet, Seed, Threads, given_options
 from fastmotif.cli.terminal import show, working
 
 

@@ -188,7 +188,10 @@ def open_model(path: Path) -> ModelFile:
         raise DataError(
             path, f"has format version {facts['format_version']}, which is newer; upgrade fastmotif"
         )
-    return ModelFile(path, Recipe(**facts))
+    try:
+        return ModelFile(path, Recipe(**facts))
+    except TypeError as error:
+        raise DataError(path, "has a damaged description; run fastmotif cohort again") from error
 
 
 def _rows_of(table: pa.Table, chromosomes: Chromosomes, strata: list[list[str | None]]) -> Records:
