@@ -11,7 +11,7 @@ from fastmotif.engine.motifs.echoes import is_echo
 from fastmotif.engine.motifs.noise import Mean, grade, weighted_mean
 from fastmotif.engine.motifs.pattern import Motif
 from fastmotif.engine.motifs.pileup import Pileup
-from fastmotif.engine.motifs.residuals import LEAST_CONTROLLED_EFFECT, Residuals
+from fastmotif.engine.motifs.residuals import BACKGROUND_SPREADS, LEAST_CONTROLLED_EFFECT, Residuals
 from fastmotif.engine.motifs.sample import evenly, some_members
 from fastmotif.kernels.compile import I64
 from fastmotif.kernels.contexts import BEFORE, SLOTS
@@ -62,11 +62,13 @@ class Judge:
         residual, slowing = residuals.mean(sites), residuals.slowing(sites).value
         edge, softest = self._edges(motif, enzyme)
         patchy = self.terrain.rate(motif).fits[0].share < CLEAN_SHARE
-        if softest > (SOFTEST_PATCHY if patchy else SOFTEST) * slowing:
-            return 0.0
         # Until a motif is set aside the background takes up a part of it; and no motif is faster than usual.
         effect = min(max(residual.value, slowing - BACKGROUND_OF_EDGE * edge), slowing + residuals.floor / 2)
         grading = max(_grading(residuals, motif, sites, residual) - OWN_GRADING * effect, 0)
+        if softest > (SOFTEST_PATCHY if patchy else SOFTEST) * self._at_marked_sites(
+            motif, sites, slowing, grading
+        ):
+            return 0.0
         evidence = 0.0
         least = residuals.floor + KEPT_OF_EDGE * edge + grading
         if self._at_marked_sites(motif, sites, effect, grading) - math.sqrt(residual.variance) > least:
@@ -128,7 +130,7 @@ def _against_control(
     )
     if slow_there_too or marked_there_too:
         return 0.0
-    if min(effect, difference) > max(least, LEAST_CONTROLLED_EFFECT):
+    if min(effect, difference) > max(least, LEAST_CONTROLLED_EFFECT, BACKGROUND_SPREADS * residuals.spread):
         return max(evidence, max(beyond_runs, 0) ** 2 / variance / 2)
     return evidence
 

@@ -35,6 +35,7 @@ class Residuals:
         self.values, self.grades = np.empty_like(self.levels), np.empty_like(self.rows)
         self.mean_level = self.mean_raw_level = 0.0
         self.floor, self.rough = LEAST_EFFECT, False
+        self.spread = 0.0  # of the background; with a control, that is how much the two runs differ
 
     @property
     def least_effect(self) -> float:
@@ -62,7 +63,8 @@ class Residuals:
         fewer = evenly(sites, NOISE_SITES)
         self.noise = Noise.estimate(self.values[fewer], sample.weights[fewer])
         predicted = self.levels[fewer] - self.values[fewer]
-        self.floor = max(LEAST_EFFECT, BACKGROUND_SPREADS * float(predicted.std()) if len(fewer) else 0)
+        self.spread = float(predicted.std()) if len(fewer) else 0.0
+        self.floor = max(LEAST_EFFECT, BACKGROUND_SPREADS * self.spread)
         self.floor, self.rough = ROUGH_FLOOR if rough else self.floor, rough
         self.floor += UNLEARNT_EFFECT * PAIR_SITES / (PAIR_SITES + len(sites))
 
