@@ -44,7 +44,7 @@ def _stirling_rest(value: float) -> float:
 def _log_rise(base: float, sigma: float, count: float) -> float:
     if count == 0:
         return 0.0
-    if base == 0 or sigma * count * count < NEGLIGIBLE * base:
+    if base == 0 or sigma * count * count <= NEGLIGIBLE * base:
         return count * math.log(base)
     shape = base / sigma
     if shape < STIRLING_FROM:

@@ -76,6 +76,7 @@ def test_certain_levels_and_missing_models():
     assert distribution.upper_tail([0, 1], 10, 0, 0.1).tolist() == [1, 0]
     assert distribution.lower_tail([9, 10], 10, 1, 0).tolist() == [0, 1]
     assert np.isnan(distribution.p_value(1, 10, np.nan, 0.1))
+    assert distribution.upper_tail(1, 1, 1e-308, 0) == pytest.approx(1e-308, rel=1e-7, abs=0)
     for wrong in ((11, 10, 0.5, 0), (1.5, 10, 0.5, 0), (1, 10, 1.5, 0), (1, 10, 0.5, -1)):
         with pytest.raises(UsageError):
             distribution.pmf(*wrong)
