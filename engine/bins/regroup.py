@@ -21,6 +21,7 @@ SMALLEST_GENOME = 400_000  # a smaller group with another bin's motifs is its pl
 # Cutting one cloud of points in two leaves halves about 3 of their own spreads apart.
 SEPARATION, SEPARATION_PER_MOTIF = 5.0, 1.5
 LEAST_SCATTER = 0.4
+SHARED_PER_CHANCE = 5  # shared motifs that excuse one difference, in a group too small for a genome
 NEAREST = 6  # bins that are tried as partners for a merge
 
 CONTIG_SPREAD = 0.1  # of one motif's level, between the contigs of a genome
@@ -138,7 +139,10 @@ def _apartness(
 ) -> float:
     """Under 1 for two parts of one genome."""
     motifs = {*first.motifs, *second.motifs}
-    if any(_differs(profiles[motif], first.contigs, second.contigs) for motif in motifs):
+    differing = sum(_differs(profiles[motif], first.contigs, second.contigs) for motif in motifs)
+    small = min(traits.lengths[bin_.contigs].sum() for bin_ in (first, second)) < SMALLEST_GENOME
+    # Among many motifs, a few contigs can be picked to differ in one by chance.
+    if differing > small * (len(set(first.motifs) & set(second.motifs)) // SHARED_PER_CHANCE):
         return np.inf
     axis = centres[first].composition - centres[second].composition
     distance = float(np.linalg.norm(axis)) + 1e-9
@@ -162,6 +166,6 @@ def _apartness(
         for motif in motifs
     )
     apartness = float(separation / (SEPARATION + SEPARATION_PER_MOTIF * shared))
-    if shared and min(traits.lengths[bin_.contigs].sum() for bin_ in (first, second)) < SMALLEST_GENOME:
+    if shared and small:
         return min(apartness, 0.999) if shared > 1 else apartness / 2
     return apartness

@@ -63,7 +63,10 @@ class Judge:
         edge, softest = self._edges(motif, enzyme)
         patchy = self.terrain.rate(motif).fits[0].share < CLEAN_SHARE
         # Until a motif is set aside the background takes up a part of it; and no motif is faster than usual.
-        effect = min(max(residual.value, slowing - BACKGROUND_OF_EDGE * edge), slowing + residuals.floor / 2)
+        effect = min(
+            max(residual.value, slowing - max(BACKGROUND_OF_EDGE * edge, softest)),
+            slowing + residuals.floor / 2,
+        )
         grading = max(_grading(residuals, motif, sites, residual) - OWN_GRADING * effect, 0)
         if softest > (SOFTEST_PATCHY if patchy else SOFTEST) * self._at_marked_sites(
             motif, sites, slowing, grading
