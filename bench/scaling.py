@@ -1,9 +1,9 @@
 """What would stop a command from using 64 cores: its serial part, the GIL, and memory per thread.
 
-The command runs with 64 threads on the cores at hand. A timer that counts CPU time interrupts
-whichever thread is running, so the shares hold on a busy machine too. A tick is serial if its thread
-is the main one, holds the GIL, or has the only task under way. Any other would be shared with the
-tasks that run beside it. The projection adds these up; it knows nothing of memory bandwidth or disks.
+The command hands out tasks as if to 64 threads, but only two run them, so that none waits for a core.
+A timer that counts CPU time interrupts whichever thread is running. A tick is serial if its thread is the
+main one, holds the GIL, or has the only task that is ready. Any other would be shared with the tasks that
+are ready beside it. The projection adds these up; it knows nothing of memory bandwidth or disks.
 """
 
 import ctypes
@@ -13,7 +13,8 @@ import subprocess
 import sys
 import threading
 from collections import defaultdict
-from concurrent.futures import thread
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from measure import THREADS, fastmotif
 
@@ -41,7 +42,7 @@ def scaling(*arguments, small, folder):
         "main thread": f"{total[MAIN] / total[TICKS]:.1%}",
         "others with the GIL": f"{total[GIL] / total[TICKS]:.1%}",
         "lone tasks": f"{total[ALONE] / total[TICKS]:.1%}",
-        "serial share by stage": ", ".join(f"{name} {share:.0%}" for name, share in serial.items()),
+        "serial share by stage": ", ".join(f"{name} {share:.1%}" for name, share in serial.items()),
         "projected speed-up": f"{total[TICKS] / total[PROJECTED]:.1f}",
         "MB per thread": f"{(peaks[1] - peaks[0]) / (MANY - THREADS):.1f}",
     }
@@ -83,24 +84,31 @@ def tick_handler(counts):
 
 def ticks_by_stage(warm_up, command):
     from fastmotif.cli.main import run
+    from fastmotif.engine import workers
     from fastmotif.engine.progress import Progress
 
     assert run(warm_up) == 0
-    counts, run_task = (ctypes.c_double * (TASKS + 1))(), thread._WorkItem.run
+    counts, unfinished = (ctypes.c_double * (TASKS + 1))(), set()
     stages, current = defaultdict(lambda: [0] * TASKS), ["starting"]
 
-    def counted_task(*arguments):
-        counts[TASKS] += 1
-        try:
-            run_task(*arguments)
-        finally:
-            counts[TASKS] -= 1
+    def count(change, future):
+        change(future)
+        counts[TASKS] = min(len(unfinished), MANY)
+
+    class FewThreads(ThreadPoolExecutor):
+        def __init__(self, *_, **options):
+            super().__init__(THREADS, **options)
+
+        def submit(self, *arguments, **options):
+            count(unfinished.add, future := super().submit(*arguments, **options))
+            future.add_done_callback(partial(count, unfinished.discard))
+            return future
 
     def stage(_, description, total=None):
         stages[current[0]] = [old + new for old, new in zip(stages[current[0]], counts[:TASKS], strict=True)]
         counts[:TASKS], current[0] = [0] * TASKS, description.split()[0].lower()
 
-    thread._WorkItem.run, Progress.stage = counted_task, stage
+    workers.ThreadPoolExecutor, Progress.stage = FewThreads, stage
     handler = tick_handler(counts)
     ctypes.CDLL(None).signal(signal.SIGPROF, ctypes.c_void_p(handler.address))
     signal.setitimer(signal.ITIMER_PROF, TICK_SECONDS, TICK_SECONDS)

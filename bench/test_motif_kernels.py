@@ -12,7 +12,7 @@ from fastmotif.engine.motifs.pattern import Motif
 from fastmotif.engine.motifs.pileup import pile_aligned
 from fastmotif.engine.motifs.sample import sample_sites
 from fastmotif.engine.progress import SILENT
-from fastmotif.engine.workers import thread_workers
+from fastmotif.engine.workers import INLINE, thread_workers
 from motif_inputs import reads
 
 pytestmark = pytest.mark.benchmark(group="motif kernels", min_rounds=3, max_time=0.5, timer=time.process_time)
@@ -72,11 +72,11 @@ def test_kmer_table(per, streams, reader):
 
 
 def test_pack_sites(per, pileup_and_bases, reader):
-    per(len(reader.genome.codes), "position", lambda: sample_sites(pileup_and_bases[0]))
+    per(len(reader.genome.codes), "position", lambda: sample_sites(pileup_and_bases[0], INLINE))
 
 
 def test_match_sites(per, pileup_and_bases):
-    sites, motif = sample_sites(pileup_and_bases[0])["A"], Motif.parse("CAYNNNNNRTG:2")
+    sites, motif = sample_sites(pileup_and_bases[0], INLINE)["A"], Motif.parse("CAYNNNNNRTG:2")
     per(len(sites), "site", lambda: sites.match(motif.flanks, sites.everything))
 
 

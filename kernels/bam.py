@@ -54,6 +54,12 @@ TYPE_BYTES[list(b"AcCsSiIf")] = 1, 1, 1, 2, 2, 4, 4, 4
 ARRAY, TEXT, HEX, FLOAT = b"BZHf"
 AT, COUNT, WIDTH = range(3)
 
+# What a batch of reads adds up to: a count for each state, then these sums over the usable reads.
+SPAN, LENGTH, EMPTY_TRACKS, COMPARED, FALSE_MATCHES = range(OTHER_SAMPLE + 1, OTHER_SAMPLE + 6)
+# No aligner reports a stretch this long with over half of its bases wrong; unrelated sequence has 75%.
+TELLING_MISMATCHES = 100
+NO_READ = -1
+
 
 @inner
 def unsigned(data: U8, at: int, width: int) -> int:
@@ -158,8 +164,9 @@ def _place_tracks(data: U8, read: np.void, tags: I64, left_clip: int, right_clip
 
 
 @kernel
-def describe_reads(data: U8, bounds: I64, least_quality: int, reads: Reads) -> None:
-    """Fill zeroed `reads`. A negative `least_quality` means that alignments do not matter."""
+def describe_reads(data: U8, bounds: I64, least_quality: int, reads: Reads) -> bool:
+    """Fill zeroed `reads`; False if one is damaged. With a negative `least_quality`, alignments are moot."""
+    sound = 0
     tags = np.empty((len(WANTED_TAGS), 3), np.int64)
     two, four = as_int(2), as_int(4)  # as plain literals, each would compile its own `unsigned`
     for index in range(len(reads)):
@@ -179,6 +186,7 @@ def describe_reads(data: U8, bounds: I64, least_quality: int, reads: Reads) -> N
         used, left_clip, right_clip = _measure_cigar(data, read)
         if used < 0 or (length and read["operations"] and not flag & 4 and used != length):
             continue
+        sound += 1
         read["group"] = text_hash(data[tags[RG, AT] : tags[RG, AT] + max(tags[RG, COUNT] - 1, 0)])
         read["barcode"] = NO_BARCODE
         if tags[BC, COUNT] == 2:
@@ -195,3 +203,46 @@ def describe_reads(data: U8, bounds: I64, least_quality: int, reads: Reads) -> N
             read["state"] = AMBIGUOUS
         else:
             read["state"] = _place_tracks(data, read, tags, left_clip, right_clip)
+    return sound == len(reads)
+
+
+@kernel
+def new_labels(reads: Reads) -> I64:
+    """The reads whose group or barcode is not that of the read before."""
+    found, count = np.empty(len(reads), np.int64), 0
+    for index in range(len(reads)):
+        read, before = reads[index], reads[index - 1]
+        found[count] = index
+        count += index == 0 or read["group"] != before["group"] or read["barcode"] != before["barcode"]
+    return found[:count]
+
+
+@kernel
+def place_reads(reads: Reads, contig_starts: I64, contig_lengths: I64, starts: I64) -> int:
+    """Set where each usable read begins in the genome. Gives the first that has no place there."""
+    for index in range(len(reads)):
+        read, contig = reads[index], reads[index]["contig"]
+        if read["state"] == USABLE:
+            if contig >= len(contig_starts) or contig_starts[contig] < 0:
+                return index
+            if not 0 <= read["start"] <= contig_lengths[contig] - read["span"]:
+                return index
+            starts[index] = contig_starts[contig] + read["start"]
+    return NO_READ
+
+
+@kernel
+def total_reads(reads: Reads, agreement: I64) -> tuple[I64, int]:
+    """The totals, and a read that is nothing like its reference. `agreement` has matches and mismatches."""
+    totals, unlike = np.zeros(FALSE_MATCHES + 1, np.int64), NO_READ
+    for index in range(len(reads) - 1, -1, -1):
+        read, matches, mismatches = reads[index], agreement[index, 0], agreement[index, 1]
+        totals[read["state"]] += 1
+        if read["state"] == USABLE:
+            totals[SPAN] += read["span"]
+            totals[LENGTH] += read["length"]
+            totals[EMPTY_TRACKS] += read["empty_tracks"]
+            totals[COMPARED] += matches + mismatches
+            totals[FALSE_MATCHES] += max(mismatches - read["may_differ"], 0)
+            unlike = index if mismatches > max(matches, TELLING_MISMATCHES) else unlike
+    return totals, unlike

@@ -5,132 +5,116 @@ Slots run 5' to 3' along the modified strand and skip the site itself. Each has 
     bit   61 60  ...  35 34 | 33 32  ...   1 0
     slot    0    ...   13   |  14    ...   30
     offset -14   ...   -1   |  +1    ...  +17
-
-The same bits are kept sliced too, a row per bit and a column per 64 sites, so that one AND tests 64 sites.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from fastmotif.kernels.compile import F32, F64, I64, U8, U16, U64, Bools, inner, kernel
+from fastmotif.kernels.compile import F32, F64, I64, U8, U16, Bools, inner, kernel, leaf
 from fastmotif.kernels.machine import as_int, lowest_bit
-from fastmotif.kernels.matching import ANY
 from fastmotif.kernels.pileup import LEVEL_STEPS, Sites
 
 BEFORE, AFTER = 14, 17
 SLOTS = BEFORE + AFTER
-BLOCK_WORDS = 256
+TRIPLETS = -(-SLOTS // 3)
 GOLDEN = 0x9E3779B9  # multiples of the golden ratio spread a sample evenly
 
 
-class Packed(NamedTuple):
-    """Shape (2, capacity): a row for the A sites, and one for the C sites."""
-
-    contexts: I64
-    positions: I64
-    levels: F32
-    weights: F32
-
-
 @kernel
-def pack_sites(genome: U8, sites: Sites, ranges: I64, share: float, packed: Packed, counts: I64) -> None:
-    """Append this share of the covered sites in `ranges` whose whole context is known, and count them."""
-    most = as_int(share * 2.0**32)
+def count_covered(sites: Sites, ranges: I64) -> int:
+    covered = 0
     for start, end in ranges:
-        plus = minus = known = 0  # the 32 bases that end here, and those that end AFTER - BEFORE earlier
+        for position in range(np.uint64(start), np.uint64(end)):
+            covered += sites[position]["weight"] > 0
+    return covered
+
+
+@kernel
+def list_sites(genome: U8, sites: Sites, ranges: I64, share: float, positions: I64) -> tuple[int, int]:
+    """List this share of the covered sites in `ranges` whose whole context is known, and count them.
+
+    `positions` has a row for the A sites and one for the C sites, and a spare column.
+    """
+    most, room = as_int(share * 2.0**32), positions.shape[1] - 1
+    a_sites = c_sites = 0
+    for start, end in ranges:
+        known = 0
         for at in range(start - AFTER, end + AFTER):
-            plus = plus << 2 | as_int(genome[at]) & 3
-            earlier = as_int(genome[at - AFTER + BEFORE]) & 3
-            minus = minus >> 2 & (1 << 62) - 1 | (3 - earlier) << 62
-            known = known + 1 if genome[at] < 4 else 0
-            position = at - AFTER
-            if known <= 2 * AFTER or sites[position]["weight"] == 0 or position * GOLDEN & 0xFFFFFFFF >= most:
-                continue
-            base = as_int(genome[position])
-            word, row = plus ^ (plus ^ minus) & -(base >> 1), (base ^ base >> 1) & 1  # no branch to guess
-            if counts[row] < packed.contexts.shape[1]:
-                before = word >> 2 * (AFTER + 1) & (1 << 2 * BEFORE) - 1
-                packed.contexts[row, counts[row]] = before << 2 * AFTER | word & (1 << 2 * AFTER) - 1
-                packed.positions[row, counts[row]] = position
-                packed.levels[row, counts[row]] = sites[position]["level"] * (1 / LEVEL_STEPS)
-                packed.weights[row, counts[row]] = sites[position]["weight"]
-                counts[row] += 1
+            known, position = (known + 1) * (genome[np.uint64(at)] < 4), at - AFTER
+            base = as_int(genome[np.uint64(max(position, 0))])
+            # Each row takes every position, and keeps those that it counts: there is no branch to guess.
+            positions[0, np.uint64(a_sites)] = positions[1, np.uint64(c_sites)] = position
+            wanted = (known > 2 * AFTER) & (position * GOLDEN & 0xFFFFFFFF < most)
+            wanted &= sites[np.uint64(max(position, 0))]["weight"] > 0
+            is_c = (base ^ base >> 1) & 1
+            a_sites, c_sites = min(a_sites + (wanted & ~is_c), room), min(c_sites + (wanted & is_c), room)
+    return a_sites, c_sites
+
+
+@leaf
+def _context(genome: U8, position: int, minus: bool) -> int:
+    """An unknown base stands in as a known one."""
+    first, flip, word = np.uint64(position - (AFTER if minus else BEFORE)), 3 * minus, 0
+    for place in range(SLOTS + 1):
+        shift = 2 * place if minus else 2 * (SLOTS - place)
+        word |= (as_int(genome[first + np.uint64(place)]) & 3 ^ flip) << shift
+    before = word >> 2 * (AFTER + 1) & (1 << 2 * BEFORE) - 1
+    return before << 2 * AFTER | word & (1 << 2 * AFTER) - 1
 
 
 @kernel
-def slice_contexts(contexts: I64, slices: U64) -> None:
-    """Transpose the bits of each 64 contexts, by swapping ever smaller blocks."""
-    block = np.empty(64, np.uint64)
-    for word in range(slices.shape[1]):
-        for site in range(64):
-            block[site] = contexts[64 * word + site] if 64 * word + site < len(contexts) else 0
-        width, mask = np.uint64(32), np.uint64(0xFFFFFFFF)
-        while width:
-            for pair in range(32):
-                low = (np.uint64(pair) & ~(width - np.uint64(1))) + np.uint64(pair)
-                swap = (block[low] >> width ^ block[low + width]) & mask
-                block[low] ^= swap << width
-                block[low + width] ^= swap
-            width >>= np.uint64(1)
-            mask ^= mask << width
-        for bit in range(2 * SLOTS):
-            slices[bit, word] = block[bit]
+def contexts_at(genome: U8, positions: I64, minus: Bools, contexts: I64) -> None:
+    for site in range(len(positions)):
+        contexts[site] = _context(genome, positions[site], minus[site])
 
 
 @kernel
-def match_words(slices: U64, letters: U8, among: U64, inside: U64, near: U64) -> None:
-    """Of the sites `among`, mark those that match `letters`, and those that are one letter off."""
-    for first in range(0, len(among), BLOCK_WORDS):
-        part = slice(first, first + BLOCK_WORDS)
-        allowed, none_off, one_off = among[part], inside[part], near[part]
-        for word in range(len(allowed)):
-            none_off[word], one_off[word] = allowed[word], 0
-        for slot in range(SLOTS):
-            letter = as_int(letters[slot])
-            if letter != ANY:
-                a, c = np.uint64(-(letter & 1)), np.uint64(-(letter >> 1 & 1))
-                g, t = np.uint64(-(letter >> 2 & 1)), np.uint64(-(letter >> 3))
-                lows, highs = slices[2 * (SLOTS - 1 - slot)][part], slices[2 * (SLOTS - slot) - 1][part]
-                for word in range(len(allowed)):
-                    low, high = lows[word], highs[word]
-                    fits = ~high & (~low & a | low & c) | high & (~low & g | low & t)
-                    one_off[word] = one_off[word] & fits | none_off[word] & ~fits
-                    none_off[word] &= fits
+def read_sites(genome: U8, sites: Sites, positions: I64, contexts: I64, levels: F32, weights: F32) -> None:
+    """What is known at each position, on the strand with an A or a C."""
+    for site in range(len(positions)):
+        position = np.uint64(positions[site])
+        contexts[site] = _context(genome, positions[site], genome[position] >= 2)
+        levels[site], weights[site] = sites[position]["level"] * (1 / LEVEL_STEPS), sites[position]["weight"]
 
 
-@kernel
-def marked_sites(words: U64, found: I64) -> None:
-    count = 0
-    for word in range(len(words)):
-        bits = words[word]
-        while bits:
-            found[count] = 64 * word + lowest_bit(bits)
-            count += 1
-            bits &= bits - np.uint64(1)
-
-
-@inner
-def _base_at(context: int, slot: int) -> int:
-    return context >> 2 * (SLOTS - 1 - slot) & 3
+@leaf
+def _add_pair(sums: F32 | F64, cell: int | np.uint64, first: float, second: float) -> None:
+    """Both values are at hand before either is stored, which makes this one vector addition."""
+    sums[np.uint64(cell), 0] += first
+    sums[np.uint64(cell), 1] += second
 
 
 @kernel
 def sum_by_letter(contexts: I64, sites: I64, values: F32, letters: U8, sums: F64) -> None:
-    """Add each site's two values to `sums[slot, base]`, for the slots where the rest of `letters` fits."""
+    """Add each site's two values to `sums[slot, base]`, for the slots where the rest of `letters` fits.
+
+    That is one slot for a site that is a letter off. A match has them all, and adds to three at a time.
+    """
     barred = np.zeros(4, np.int64)  # for each base, the low bit of each slot that forbids it
     for slot in range(SLOTS):
         for base in range(4):
             barred[base] |= (~as_int(letters[slot]) >> base & 1) << 2 * (SLOTS - 1 - slot)
+    singles, triples = np.zeros((4 * 3 * TRIPLETS, 2)), np.zeros((64 * TRIPLETS, 2))  # from the last slot on
+    matches, count = np.empty(len(sites), np.int64), 0
     for index in range(len(sites)):
-        low, first, second = contexts[sites[index]], values[index, 0], values[index, 1]
+        low = contexts[np.uint64(sites[index])]
         high = low >> 1
         off = ~high & (~low & barred[0] | low & barred[1]) | high & (~low & barred[2] | low & barred[3])
-        only = SLOTS - 1 - lowest_bit(np.uint64(off)) // 2
-        for slot in range(only if off else 0, only + 1 if off else SLOTS):
-            cell = np.uint64(_base_at(low, slot))
-            sums[np.uint64(slot), cell, 0] += first
-            sums[np.uint64(slot), cell, 1] += second
+        bit = lowest_bit(np.uint64(off | 1 << 2 * SLOTS))
+        _add_pair(singles, 2 * bit + (low >> bit & 3), values[index, 0], values[index, 1])
+        matches[np.uint64(count)] = index
+        count += off == 0
+    for index in matches[:count]:
+        context, first, second = contexts[sites[index]], values[index, 0], values[index, 1]
+        for triplet in range(TRIPLETS):
+            _add_pair(triples, 64 * triplet + (context >> 6 * triplet & 63), first, second)
+    for place in range(SLOTS):
+        for bases in range(64):
+            cell, base = 64 * (place // 3) + bases, bases >> 2 * (place % 3) & 3
+            _add_pair(singles, 4 * place + base, triples[cell, 0], triples[cell, 1])
+        for base in range(4):
+            _add_pair(
+                sums[SLOTS - 1 - place], base, singles[4 * place + base, 0], singles[4 * place + base, 1]
+            )
 
 
 @inner
@@ -146,9 +130,7 @@ def _table_cell(context: int, shape: tuple[int, int, int, int]) -> np.uint64:
 def sum_by_blocks(contexts: I64, values: F32, shape: tuple[int, int, int, int], sums: F32) -> None:
     """Add each site's two values to the cell of its bases in two runs of slots, each a first and a size."""
     for site in range(len(contexts)):
-        cell = _table_cell(contexts[site], shape)
-        sums[cell, 0] += values[site, 0]
-        sums[cell, 1] += values[site, 1]
+        _add_pair(sums, _table_cell(contexts[site], shape), values[site, 0], values[site, 1])
 
 
 @kernel
@@ -159,19 +141,15 @@ def add_by_blocks(contexts: I64, table: F32, shape: tuple[int, int, int, int], t
 
 
 @kernel
-def grade_sites(residuals: F32, rows: U16, lowest: float, step: float, columns: int, grades: U16) -> None:
-    """A site's grade is its cell in a table with a row per depth and a column per step of the residual."""
+def grade_sites(
+    residuals: F32, weights: F32, rows: U16, scale: tuple[float, float, int], grades: U16
+) -> None:
+    """A site's grade is its cell in a table with a row for its weight, and a column per step of the residual.
+
+    `scale` is the lowest residual, the step, and the number of columns.
+    """
+    lowest, step, columns = scale
     for site in range(len(grades)):
         column = min(max((residuals[site] - np.float32(lowest)) * np.float32(1 / step), 0), columns - 1)
-        grades[site] = rows[site] * columns + np.int32(column)
-
-
-@kernel
-def contexts_at(genome: U8, positions: I64, minus: Bools, contexts: I64) -> None:
-    """The contexts of any sites. An unknown base stands in as a known one."""
-    for site in range(len(positions)):
-        step, flip, context = -1 if minus[site] else 1, 3 if minus[site] else 0, 0
-        for slot in range(SLOTS):
-            offset = slot - BEFORE + (slot >= BEFORE)
-            context = context << 2 | (as_int(genome[np.uint64(positions[site] + step * offset)]) & 3 ^ flip)
-        contexts[site] = context
+        row = rows[np.uint32(min(weights[site], np.float32(len(rows) - 1)))]
+        grades[site] = row * columns + np.int32(column)

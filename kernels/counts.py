@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from fastmotif.kernels.compile import I32, I64, U8, inner, kernel, leaf
+from fastmotif.kernels.compile import I32, I64, U8, Bools, inner, kernel, leaf
 
 TILE_BITS = 16
 TILE = 1 << TILE_BITS
@@ -169,6 +169,33 @@ def _sort_slots(slots: I64) -> None:
 
 
 @kernel
+def cytosine_keys(numbers: I64, chrom: I32, pos: I32, minus: Bools) -> I64:
+    """The chromosome's number, then twice the position, plus one on the minus strand, if any is given."""
+    keys = np.empty(len(pos), np.int64)
+    for row in range(len(keys)):
+        keys[row] = numbers[np.uint32(chrom[row])] << 32 | np.int64(pos[row]) << 1
+    for row in range(len(minus)):
+        keys[row] |= minus[row]
+    return keys
+
+
+@kernel
+def least_step(keys: I64) -> int:
+    """From one key to the next: under 0 if they are out of order, and 0 if one is repeated."""
+    least = 1
+    for row in range(len(keys) - 1):
+        least = min(least, keys[row + 1] - keys[row])
+    return least
+
+
+@kernel
+def to_site_keys(keys: I64, keep_strands: bool) -> None:
+    """Turn cytosines' keys into those of their CpGs, or of their own positions."""
+    for row in range(len(keys)):
+        keys[row] -= ((keys[row] & 0xFFFFFFFF) + 1 - keep_strands) >> 1
+
+
+@kernel
 def sum_repeats(rows: Rows) -> int:
     """Add up, in place, the neighbouring rows that share a key. Returns the number of rows left."""
     keys, methylated, depth = rows
@@ -187,20 +214,29 @@ JUDGED_DEPTH = 5
 
 
 @kernel
-def summarise(rows: Rows, summary: I64) -> None:
-    """Add rows to a summary that has a row per chromosome. Low is under 10%; middle, 20% to 70%."""
+def summarise(rows: Rows, summary: I64) -> int:
+    """Add sorted rows to a summary that has a row per chromosome. Returns the greatest depth.
+
+    Low is under 10%; middle, 20% to 70%.
+    """
     keys, all_methylated, all_depths = rows
-    for row in range(len(keys)):
-        chromosome = np.uint64(keys[row] >> 32)
-        methylated, depth = np.int64(all_methylated[row]), np.int64(all_depths[row])
-        judged = depth >= JUDGED_DEPTH
-        mixed = ((keys[row] & 0xFFFFFFFF) ^ methylated << 24 ^ depth << 40) * 0x2545F4914F6CDD1D
-        summary[chromosome, SITES] += 1
-        summary[chromosome, READS] += depth
-        summary[chromosome, METHYLATED] += methylated
-        summary[chromosome, JUDGED] += judged
-        summary[chromosome, LOW] += judged & (10 * methylated < depth)
-        summary[chromosome, MIDDLE] += (
-            judged & (10 * methylated >= 2 * depth) & (10 * methylated <= 7 * depth)
-        )
-        summary[chromosome, FINGERPRINT] += (mixed ^ mixed >> 29) * 0x2545F4914F6CDD1D
+    first = deepest = 0
+    while first < len(keys):
+        chromosome = keys[first] >> 32
+        end = len(keys) if keys[-1] >> 32 == chromosome else first
+        while end < len(keys) and keys[end] >> 32 == chromosome:
+            end += 1
+        reads = modified = judged = low = middle = fingerprint = 0
+        for row in range(np.uint64(first), np.uint64(end)):
+            methylated, depth = np.int64(all_methylated[row]), np.int64(all_depths[row])
+            deep = depth >= JUDGED_DEPTH
+            mixed = ((keys[row] & 0xFFFFFFFF) ^ methylated << 24 ^ depth << 40) * 0x2545F4914F6CDD1D
+            reads, modified, deepest = reads + depth, modified + methylated, max(deepest, depth)
+            judged += deep
+            low += deep & (10 * methylated < depth)
+            middle += deep & (10 * methylated >= 2 * depth) & (10 * methylated <= 7 * depth)
+            fingerprint += (mixed ^ mixed >> 29) * 0x2545F4914F6CDD1D
+        for column, total in enumerate((end - first, reads, modified, judged, low, middle, fingerprint)):
+            summary[chromosome, column] += total
+        first = end
+    return deepest

@@ -21,6 +21,13 @@ def _lowest_bit(_: Any, word: Any) -> Any:
     return types.int64(word), generate
 
 
+def _bit_count(_: Any, word: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(word), generate
+
+
 def _float_bits(_: Any, value: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], ir.IntType(32))
@@ -68,6 +75,7 @@ def _copy_run(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
 # Numba's `int` leaves an unsigned number unsigned, and its sum with a signed one is a float.
 as_int = cast("Callable[[Any], int]", np.int64)
 lowest_bit = cast("Callable[[np.uint64], int]", intrinsic(_lowest_bit))
+bit_count = cast("Callable[[np.uint64], int]", intrinsic(_bit_count))
 float_bits = cast("Callable[[np.float32], int]", intrinsic(_float_bits))
 exchange = cast("Callable[[I32, int, int], int]", intrinsic(_exchange))
 call_with_six = cast("Callable[[int, tuple[int, ...]], int]", intrinsic(_call_with_six))  # a C function

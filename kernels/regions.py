@@ -17,6 +17,7 @@ from fastmotif.kernels.predictive import STRAY
 MOST_FOR, MOST_AGAINST = 4.0, 2.5  # one CpG can be a SNP, or can escape a shift that its neighbours share
 BREAK = 8.0  # four ordinary CpGs in a row
 LEAST_RUN = 6.0  # weaker runs are found in their thousands in any genome
+INSIDE, AT_AN_END = 1, 2  # marks for the chains of a window
 
 STEPS = 40  # of the true level
 STEP_LEVEL = (np.arange(STEPS) + 0.5) / STEPS
@@ -32,9 +33,11 @@ USUAL_CPGS, SHORTNESS_COST = 8, 3.0
 
 
 class Cells(NamedTuple):
-    """One sample's chains in one direction, in order."""
+    """Chains, by sample and direction, and then in order."""
 
     key: I64
+    sample: I32
+    direction: I32  # 0 down, 1 up
     methylated: I32
     depth: I32
     expected: F32
@@ -49,9 +52,7 @@ class Rules(NamedTuple):
     max_gap: int
     min_cpgs: int
     min_shift: float
-    follows: (
-        float  # the chance that a CpG follows its neighbourhood's deviation, rather than going its own way
-    )
+    follows: float  # the chance that a CpG shows its neighbourhood's deviation
 
 
 @inner
@@ -60,9 +61,9 @@ def _bounded(evidence: float) -> float:
 
 
 @leaf
-def _mark(cell: int, direction: int, earlier: I32, marks: U8) -> None:
+def _mark(cell: int, direction: int, earlier: I32, marks: U8, mark: int) -> None:
     while cell >= 0:
-        marks[cell, direction] = 1
+        marks[cell, direction] = mark
         cell = earlier[cell, direction]
 
 
@@ -78,6 +79,7 @@ def mark_chains(sites: Sites, evidence: F32, max_gap: int, marks: U8, seen: I64)
     last_key = np.full(samples, -1, np.int64)
     # Evidence for the open chain, or -1 if there is none. The first may have begun before the window.
     support, against = np.full((samples, 2), LEAST_RUN), np.zeros((samples, 2))
+    mark = np.full((samples, 2), AT_AN_END)  # for the open chain
     for site in range(len(sites.key)):
         key = sites.key[site]
         for cell in range(sites.start[site], sites.start[site + 1]):
@@ -92,8 +94,10 @@ def mark_chains(sites: Sites, evidence: F32, max_gap: int, marks: U8, seen: I64)
             for direction in range(2):
                 if support[sample, direction] >= 0 and (apart or against[sample, direction] >= BREAK):
                     if support[sample, direction] >= LEAST_RUN:
-                        _mark(last_cell[sample, direction], direction, earlier, marks)
+                        last = last_cell[sample, direction]
+                        _mark(last, direction, earlier, marks, mark[sample, direction])
                     support[sample, direction], last_cell[sample, direction] = -1, -1
+                    mark[sample, direction] = INSIDE
                 gain = _bounded(evidence[cell, direction])
                 if gain > 0:
                     support[sample, direction] = max(support[sample, direction], 0.0) + gain
@@ -105,7 +109,7 @@ def mark_chains(sites: Sites, evidence: F32, max_gap: int, marks: U8, seen: I64)
                 earlier[cell, direction], last_cell[sample, direction] = last_cell[sample, direction], cell
     for index in range(samples):
         for direction in range(2):
-            _mark(last_cell[index, direction], direction, earlier, marks)
+            _mark(last_cell[index, direction], direction, earlier, marks, AT_AN_END)
 
 
 @inner
@@ -123,14 +127,14 @@ def _bell(first: float, second: float, out: F64, total: float) -> None:
 
 
 @inner
-def _log_bayes_factor(cells: Cells, start: int, end: int, sign: int, rules: Rules, scratch: F64) -> float:
+def _log_bayes_factor(cells: Cells, start: int, end: int, rules: Rules, scratch: F64) -> float:
     """A shift of the whole run against chance. Both are Markov chains over the deviation from the cohort.
 
     By chance, the neighbourhood's deviation carries over or is drawn afresh from the predictive, and a CpG
     follows it or not. In a shift, the last shift holds or another is drawn, of at least `min_shift`.
     """
     chance, shift, usual, seen = scratch[0], scratch[1], scratch[2], scratch[3]
-    least = max(round(rules.min_shift * STEPS), 1)
+    least, sign = max(round(rules.min_shift * STEPS), 1), 2 * cells.direction[start] - 1
     factor = -SHORTNESS_COST * max(math.log(USUAL_CPGS / (end - start)), 0.0) ** 2
     for cell in range(start, end):
         carried = held = 0.0
@@ -178,7 +182,7 @@ def _log_bayes_factor(cells: Cells, start: int, end: int, sign: int, rules: Rule
 
 
 @kernel
-def find_runs(cells: Cells, sign: int, rules: Rules, bounds: I64, scores: F64) -> int:
+def find_runs(cells: Cells, rules: Rules, bounds: I64, scores: F64) -> int:
     """Write each run's first cell and end into `bounds`, and its log Bayes factor. Returns their number."""
     scratch = np.zeros((4, 2 * STEPS + 1))
     runs = start = 0
@@ -186,6 +190,8 @@ def find_runs(cells: Cells, sign: int, rules: Rules, bounds: I64, scores: F64) -
         total = best = against = 0.0
         end, supporting, cpgs = start + 1, 0, 0
         for cell in range(start, len(cells.key)):
+            if cells.sample[cell] != cells.sample[start] or cells.direction[cell] != cells.direction[start]:
+                break
             if cell > start and cells.key[cell] - cells.key[cell - 1] > rules.max_gap:
                 break
             gain = _bounded(cells.evidence[cell])
@@ -200,7 +206,7 @@ def find_runs(cells: Cells, sign: int, rules: Rules, bounds: I64, scores: F64) -
                 break
         if best >= LEAST_RUN and cpgs >= rules.min_cpgs:
             bounds[runs, 0], bounds[runs, 1] = start, end
-            scores[runs] = _log_bayes_factor(cells, start, end, sign, rules, scratch)
+            scores[runs] = _log_bayes_factor(cells, start, end, rules, scratch)
             runs += 1
         start = end
     return runs

@@ -1,5 +1,4 @@
 import gzip
-import pickle
 import random
 from collections import Counter
 
@@ -65,7 +64,7 @@ def test_the_same_counts_read_alike_in_every_format(variety, write):
 
 
 def test_labelled_rows_keep_their_strand(write):
-    table = pickle.loads(pickle.dumps(open_cpg_table(write(count_text("methylkit", CPGS)))))
+    table = open_cpg_table(write(count_text("methylkit", CPGS)))
     (batch,) = table.batches()
     assert table.strands == "labelled"
     assert batch.depth[batch.minus].tolist() == [cpg.minus[1] for cpg in CPGS if cpg.minus[1]]

@@ -12,7 +12,7 @@ import pacbio
 from fastmotif.engine.formats.fasta import read_genome
 from fastmotif.engine.motifs.background import fit_pairs
 from fastmotif.engine.motifs.kmers import KmerTable
-from fastmotif.engine.motifs.noise import COLUMNS, LOWEST, STEP, Noise, depth_rows, grade
+from fastmotif.engine.motifs.noise import COLUMNS, LOWEST, STEP, Noise, grade
 from fastmotif.engine.motifs.pattern import IUPAC, Motif
 from fastmotif.engine.motifs.pileup import Pileup
 from fastmotif.engine.motifs.readings import Places
@@ -86,20 +86,20 @@ def test_a_motif_is_found_where_a_regular_expression_finds_it(contigs, pileup, m
 
 def test_contexts_hold_the_bases_around_each_site(pileup, windows):
     packed = {}
-    for base, sample in sample_sites(pileup).items():
+    for base, sample in sample_sites(pileup, INLINE).items():
         minus = pileup.genome.codes[sample.positions] >= 2
         assert (Places(sample.positions, minus).contexts(pileup.genome) == sample.contexts).all()
         for at, context in zip(sample.positions.tolist(), sample.contexts.tolist(), strict=True):
             letters = "".join("ACGT"[context >> 2 * shift & 3] for shift in reversed(range(SLOTS)))
             packed[at] = letters[:BEFORE] + base + letters[BEFORE:]
     assert packed == windows
-    assert sum(map(len, sample_sites(pileup, most=5000).values())) == pytest.approx(5000, rel=0.03)
+    assert sum(map(len, sample_sites(pileup, INLINE, most=5000).values())) == pytest.approx(5000, rel=0.03)
 
 
 @settings(quick, max_examples=8)
 @given(motifs)
 def test_matches_near_misses_and_their_sums(pileup, windows, motif):
-    sample = sample_sites(pileup, pileup.genome.ranges(np.array([2])))[motif.base]
+    sample = sample_sites(pileup, INLINE, pileup.genome.ranges(np.array([2])))[motif.base]
     inside, near = sample.match(motif.flanks, sample.everything)
     expected, misses = np.zeros((SLOTS, 4)), []
     for at in sample.positions:
@@ -155,7 +155,7 @@ def test_noise_is_split_between_sites_and_reads():
     residuals = rng.normal(0, np.sqrt(0.2**2 + 0.5**2 / weights)).astype(np.float32)
     noise = Noise.estimate(residuals, weights)
     assert (noise.site**0.5, noise.read**0.5) == pytest.approx((0.2, 0.5), rel=0.05)
-    columns = grade(residuals, depth_rows(weights)) % COLUMNS
+    columns = grade(residuals, weights) % COLUMNS
     assert np.abs(LOWEST + STEP * (columns + 0.5) - residuals.clip(LOWEST, None)).max() <= STEP / 2 + 1e-5
 
 

@@ -50,7 +50,7 @@ class Sorter:
         self.pileup, self.controls, self.traits = pileup, controls, traits
         self.workers, self.progress = workers, progress
         covered = pileup.genome.ranges(np.flatnonzero(traits.covered))
-        self.shared = self._search_of(covered, BACKGROUND_SITES)  # only for the whole assembly's background
+        self.shared = self._search_of(covered, BACKGROUND_SITES, workers)  # for the assembly's background
         self.shared.refit([])
         self.profiles = Profiles(PooledGauge(pileup, self.shared.residuals), covered, workers)
 
@@ -139,15 +139,16 @@ class Sorter:
         self.profiles.keep({motif for bin_ in bins for motif in (*bin_.motifs, *bin_.leads)})
         return bool(stale)
 
-    def _search_of(self, ranges: I64, most: int | None) -> Search:
-        samples = sample_sites(self.pileup, ranges, most)
+    def _search_of(self, ranges: I64, most: int | None, workers: Workers) -> Search:
+        samples = sample_sites(self.pileup, workers, ranges, most)
         residuals = {base: Residuals(sample, self.controls.get(base)) for base, sample in samples.items()}
-        return Search(self.pileup, residuals, INLINE)
+        return Search(self.pileup, residuals, workers)
 
     def _search(self, bin_: Bin, final: bool) -> None:
         genome = self.pileup.genome
         final |= self.traits.covered[bin_.contigs].sum() <= ROUGH_SITES
-        search = self._search_of(ranges := genome.ranges(bin_.contigs), None if final else ROUGH_SITES)
+        ranges = genome.ranges(bin_.contigs)
+        search = self._search_of(ranges, None if final else ROUGH_SITES, INLINE)
         scores: dict[Motif, float] = scores_of(search.run(bin_.motifs))
         leads = sorted(search.leads, key=lambda motif: motif.cost)[:MOST_LEADS]
         leads = [

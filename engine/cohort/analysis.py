@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -22,13 +22,14 @@ from fastmotif.engine.cohort.intervals import (
     read_feature_files,
 )
 from fastmotif.engine.cohort.loading import Cohort, Run, load_cohort
-from fastmotif.engine.cohort.model import MODEL, ModelFile, ModelWriter, writing_model
+from fastmotif.engine.cohort.model import MODEL, ModelFile, ModelRows, ModelWriter, writing_model
 from fastmotif.engine.cohort.neighbours import Neighbours
 from fastmotif.engine.cohort.outliers import write_outliers
 from fastmotif.engine.cohort.ranges import region_profiles
 from fastmotif.engine.cohort.rates import Chance, learn_chance
+from fastmotif.engine.cohort.runs import CHAIN_CELL, RUN
 from fastmotif.engine.cohort.samples import Sample
-from fastmotif.engine.cohort.scoring import CHAIN_CELL, TEST, Job, score_window
+from fastmotif.engine.cohort.scoring import TEST, Job, score_window
 from fastmotif.engine.cohort.settings import SIGNIFICANT, CohortSettings
 from fastmotif.engine.cohort.shelf import Shelf
 from fastmotif.engine.cohort.store import Window, cut
@@ -40,7 +41,6 @@ from fastmotif.engine.progress import Progress
 from fastmotif.engine.report import write_report
 from fastmotif.kernels.betabinomial import P_BINS
 from fastmotif.kernels.compile import F64, I64
-from fastmotif.kernels.regions import Rules
 
 COMMON_RUNS = "regions that over a third of the samples have"
 USUAL_SAMPLES = 200  # with more, windows grow, so that opening each sample's file stays a small part
@@ -69,10 +69,11 @@ class Gathered:
     """What all the windows found."""
 
     tests: Shelf
-    chains: Shelf
+    ends: Shelf
     histogram: I64
     scored: I64
     target_sums: F64
+    runs: list[Records] = field(default_factory=list)
     sites: int = 0
 
 
@@ -158,8 +159,8 @@ def _score_genome(
         for part in cut(sizes[whole.first : whole.end], window_bytes)
     ]
     found = Gathered(
-        Shelf(run.scratch / "tests", TEST),
-        Shelf(run.scratch / "chains", CHAIN_CELL),
+        Shelf(run.scratch / "tests", TEST, samples, len(windows)),
+        Shelf(run.scratch / "ends", CHAIN_CELL, samples, len(windows)),
         np.zeros((samples, P_BINS), np.int64),
         np.zeros(samples, np.int64),
         np.zeros((len(SUMS), samples, targets)),
@@ -174,7 +175,8 @@ def _score_genome(
         if named and not cohort.model:
             _append_borealis_model(window.model, comparison.job.strata, named, run)
         found.tests.add(window.tests)
-        found.chains.add(window.chains)
+        found.ends.add(window.ends)
+        found.runs.append(window.runs)
         found.histogram += window.histogram
         found.scored += window.scored
         found.sites += window.sites
@@ -183,8 +185,8 @@ def _score_genome(
         unshared += window.unshared
         cohort.skipped.update(window.skipped)
         run.progress.advance()
-    found.tests.flush()
-    found.chains.flush()
+    found.tests.close()
+    found.ends.close()
     for sample, stored, alone in zip(cohort.samples, cohort.stored, unshared, strict=True):
         if alone == stored.sites:
             others = "the model" if cohort.model else "any other sample"
@@ -193,20 +195,19 @@ def _score_genome(
     return found
 
 
-def _append_borealis_model(rows: Records, strata: list[Stratum], chromosomes: list[Name], run: Run) -> None:
+def _append_borealis_model(rows: ModelRows, strata: list[Stratum], chromosomes: list[Name], run: Run) -> None:
     groups = with_stems([" ".join(filter(None, (stratum.group, stratum.sex))) for stratum in strata])
     for stratum, group in zip(strata, groups, strict=True):
-        own = rows.compress(rows["stratum"] == stratum.number)
-        borealis_tables.append_model(run.folder / borealis_tables.FOLDER, own, chromosomes, group)
+        own = rows.only(rows.stratum == stratum.number)
+        fits = np.rec.fromarrays([own.key, own.mu, own.sigma], names="key,mu,sigma")
+        borealis_tables.append_model(run.folder / borealis_tables.FOLDER, fits, chromosomes, group)
 
 
 def _rated_runs(found: Gathered, comparison: Comparison, run: Run, skipped: Counter[str]) -> Records:
-    settings, recipe = run.settings, comparison.recipe
-    if not settings.predictive:
-        return np.empty(0, regions.RUN)
-    neighbours = Neighbours(*recipe.neighbours)
-    rules = Rules(settings.max_gap, settings.min_cpgs, float(settings.min_shift), float(neighbours.follows))
-    runs = regions.find_all_runs(found.chains, len(found.scored), rules, neighbours, run.workers)
+    finder, recipe = comparison.job.finder, comparison.recipe
+    if not finder:
+        return np.empty(0, RUN)
+    runs = finder.with_ends(found.runs, found.ends, len(found.scored), run.workers)
     if not comparison.job.model:  # a new patient's result must not depend on who else is scored
         usual = ~comparison.flagged
         for stratum in comparison.job.strata:

@@ -2,6 +2,7 @@
 
 import mmap
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,12 @@ from numpy.typing import NDArray
 from fastmotif.kernels.compile import I64, U8, Bools
 
 Records = NDArray[np.void]
+
+
+def joined(parts: Sequence[Records]) -> Records:
+    """As bytes, since NumPy would copy records a field at a time, holding the GIL."""
+    filled = [part.view(np.uint8) for part in parts if len(part)] or [np.empty(0, np.uint8)]
+    return (filled[0] if len(filled) == 1 else np.concatenate(filled)).view(parts[0].dtype)
 
 
 def among(keys: I64, others: I64) -> Bools:

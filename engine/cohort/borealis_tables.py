@@ -39,7 +39,7 @@ def append_model(folder: Path, rows: Records, chromosomes: list[Name], group: Na
 
 
 def write_sample_tables(folder: Path, sample: Name, rows: Records, chromosomes: list[Name]) -> None:
-    """`rows` are all of a sample's tests, by position."""
+    """`rows` are all of a sample's tests on some chromosomes, by position."""
     for chromosome, part in _by_chromosome(rows, chromosomes):
         part = part[np.argsort(part["p"], kind="stable")]
         pos, effect = part["key"] & POSITION, part["methylated"] / part["depth"] - part["mu"]

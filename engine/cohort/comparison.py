@@ -9,6 +9,8 @@ from fastmotif.engine.cohort import pilot, quality
 from fastmotif.engine.cohort.ingest import Stored
 from fastmotif.engine.cohort.loading import Cohort, Run
 from fastmotif.engine.cohort.model import Recipe
+from fastmotif.engine.cohort.neighbours import Neighbours
+from fastmotif.engine.cohort.runs import RunFinder
 from fastmotif.engine.cohort.scoring import Job, cells_of, saved_fits
 from fastmotif.engine.cohort.sex import Signs, any_signs, infer_sex, signs_of
 from fastmotif.engine.cohort.store import Window
@@ -63,14 +65,18 @@ def compare(cohort: Cohort, run: Run, job: Job, saved: Recipe | None) -> Compari
     if saved:
         recipe.scorable = False
         recipe.neighbours, recipe.chance = saved.neighbours, saved.chance
+        if settings.predictive:
+            comparison.job = replace(job, finder=RunFinder.of(settings, Neighbours(*saved.neighbours)))
         return comparison
     if settings.predictive:
         job = replace(job, strata=[_without(stratum, comparison.flagged) for stratum in strata])
         x = pilot.draw_pilot(
             job, [window for window, kind in ranges if kind == "X"], run.workers, X_PILOT_SHARE
         )
-        comparison.job = job = pilot.with_priors(job, autosomes, x, run.workers)
-        recipe.neighbours = list(pilot.learn_neighbours(job, autosomes, x))
+        job = pilot.with_priors(job, autosomes, x, run.workers)
+        neighbours = pilot.learn_neighbours(job, autosomes, x)
+        comparison.job = replace(job, finder=RunFinder.of(settings, neighbours))
+        recipe.neighbours = list(neighbours)
     recipe.settings = {name: getattr(settings, name) for name in SHARED_SETTINGS}
     recipe.sex_signs, recipe.usual_departure = list(signs), usual
     modelled = [stratum for stratum in job.strata if stratum.large_enough]

@@ -91,14 +91,13 @@ def write_sample(
 ) -> Stored:
     """Store rows that come in order, adding up those of one site."""
     summary = np.zeros((len(chromosomes), FINGERPRINT + 1), np.int64)
-
     depths = [0]
 
     def summarised() -> Iterator[Rows]:
         for rows in _whole_tiles(chunks):
-            rows = take_rows(rows, slice(counts.sum_repeats(rows)))
-            counts.summarise(rows, summary)
-            depths.append(int(rows.depth.max(initial=0)))
+            if not counts.least_step(rows.key):
+                rows = take_rows(rows, slice(counts.sum_repeats(rows)))
+            depths.append(counts.summarise(rows, summary))
             yield rows
 
     # A cluster runs a task again if its worker is lost, so the file appears whole or not at all.
@@ -125,7 +124,7 @@ def write_sample(
 
 
 def _cytosines(tables: list[CpgTable], names: dict[str, tuple[int, str]]) -> Iterator[Rows]:
-    """Rows keyed by chromosome, then twice the position, plus one on the minus strand."""
+    """Rows with the keys of `counts.cytosine_keys`."""
     for table in tables:
         for batch in table.batches():
             numbers = [names.setdefault(chromosome_key(name), (len(names), name))[0] for name in batch.chroms]
@@ -134,15 +133,13 @@ def _cytosines(tables: list[CpgTable], names: dict[str, tuple[int, str]]) -> Ite
                     f"has more than {MOST_CONTIGS:,} contigs, which is the limit; leave out the shortest"
                 )
                 raise DataError(table.table.path, problem)
-            key = np.left_shift(batch.pos, 1, dtype=np.int64)
-            key |= numbers[0] << 32 if len(numbers) == 1 else (np.array(numbers) << 32)[batch.chrom]
-            if batch.minus is not None:
-                key |= batch.minus
+            minus = np.empty(0, bool) if batch.minus is None else batch.minus
+            key = counts.cytosine_keys(np.array(numbers), batch.chrom, batch.pos, minus)
             yield Rows(key, batch.methylated, batch.depth)
 
 
 def _in_order(rows: Rows) -> bool:
-    return bool((rows.key[1:] >= rows.key[:-1]).all())
+    return counts.least_step(rows.key) >= 0
 
 
 def _sorted(rows: Rows) -> Rows:
@@ -192,14 +189,13 @@ def _merged_runs(spill: Path, tiles: I64, sizes: I64) -> Iterator[Rows]:
 def _as_sites(rows: Rows, keep_strands: bool, source: Path, chromosomes: list[str]) -> Rows:
     """Refuse repeated rows, and key the rest by position."""
     key = rows.key
-    if (repeated := key[1:] == key[:-1]).any():
-        first = int(key[repeated.argmax()])
+    if not counts.least_step(key):
+        first = int(key[np.diff(key).argmin()])
         place = f"{shown(chromosomes[first >> 32])} position {(first & POSITION) >> 1}"
         raise DataError(
             source, f"has repeated rows, first at {place}; give each site once, in one file a sample"
         )
-    place_bits = key & POSITION
-    key -= place_bits >> 1 if keep_strands else (place_bits + 1) >> 1
+    counts.to_site_keys(key, keep_strands)
     return rows
 
 

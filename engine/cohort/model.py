@@ -4,17 +4,16 @@ It holds no counts and no sample's name, so it can be shared by itself.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
 from fastmotif.engine.cohort.arrays import Records, map_bytes, map_numbers, spans
 from fastmotif.engine.cohort.borealis_tables import read_borealis_model
@@ -22,7 +21,7 @@ from fastmotif.engine.cohort.chromosomes import POSITION, Chromosomes
 from fastmotif.engine.errors import DataError
 from fastmotif.engine.formats.results import FORMAT_VERSION, open_result
 from fastmotif.engine.workers import Workers
-from fastmotif.kernels.compile import I64
+from fastmotif.kernels.compile import F64, I32, I64, U8, Bools
 from fastmotif.kernels.counts import TILE_BITS
 from fastmotif.kernels.predictive import SAVED_BYTES
 
@@ -38,6 +37,29 @@ ROW = np.dtype(
         ("saved", "u1", SAVED_BYTES),
     ]
 )
+
+
+class ModelRows(NamedTuple):
+    """The fields of ROW, by column."""
+
+    key: I64
+    stratum: I32
+    samples: I32
+    mu: F64
+    sigma: F64
+    saved: U8
+
+    @classmethod
+    def joined(cls, parts: Sequence["ModelRows"]) -> "ModelRows":
+        """In the order of their keys."""
+        if len(parts) == 1:
+            return parts[0]
+        none = cls(*(np.empty(0, ROW)[name] for name in cls._fields))
+        rows = cls(*map(np.concatenate, zip(none, *parts, strict=True)))
+        return rows.only(np.argsort(rows.key, kind="stable"))
+
+    def only(self, which: I64 | Bools) -> "ModelRows":
+        return self._make(np.asarray(column)[which] for column in self)
 
 
 @dataclass
@@ -58,24 +80,21 @@ class Recipe:
     row_groups: list[list[int]] = field(default_factory=list)  # the first and last key of each
 
 
-def model_table(rows: Records, recipe: Recipe, chromosomes: Chromosomes) -> pa.Table:
-    number = rows["key"] >> 32
-    first, last = (int(number[0]), int(number[-1])) if len(rows) else (0, 0)
+def model_table(rows: ModelRows, recipe: Recipe, chromosomes: Chromosomes) -> pa.Table:
+    number, size = (rows.key >> 32).astype(np.int32), len(rows.key)
+    first, last = (int(number[0]), int(number[-1])) if size else (0, 0)
     names = chromosomes.name_array[first : last + 1]
-    columns = {
-        "chrom": pa.DictionaryArray.from_arrays((number - first).astype(np.int32), names),
-        "pos": rows["key"] & POSITION,
-        **{name: np.ascontiguousarray(rows[name]) for name in ("mu", "sigma", "samples")},
-    }
+    columns = {"chrom": pa.DictionaryArray.from_arrays(number - first, names, safe=False)}
+    columns |= {"pos": rows.key & POSITION, "mu": rows.mu, "sigma": rows.sigma, "samples": rows.samples}
     for place, name in enumerate(("group", "sex")):
         values = pa.array([stratum[place] for stratum in recipe.strata], pa.string())
         if values.null_count == len(values):
-            columns[name] = pa.nulls(len(rows), pa.string())
+            columns[name] = pa.nulls(size, pa.string())
         else:
-            columns[name] = values.dictionary_encode().take(np.ascontiguousarray(rows["stratum"]))
+            columns[name] = values.dictionary_encode().take(rows.stratum)
     if recipe.method == "predictive" and recipe.scorable:
-        saved = pa.py_buffer(np.ascontiguousarray(rows["saved"]))
-        columns["posterior"] = pa.Array.from_buffers(pa.binary(SAVED_BYTES), len(rows), [None, saved])
+        saved = pa.py_buffer(rows.saved)
+        columns["posterior"] = pa.Array.from_buffers(pa.binary(SAVED_BYTES), size, [None, saved])
     return pa.table(columns)
 
 
@@ -83,12 +102,10 @@ class ModelWriter:
     def __init__(self, writer: pq.ParquetWriter, recipe: Recipe, chromosomes: Chromosomes) -> None:
         self.writer, self.recipe, self.chromosomes = writer, recipe, chromosomes
 
-    def write(self, rows: Records) -> None:
-        if len(rows):
-            self.writer.write_table(
-                model_table(rows, self.recipe, self.chromosomes), row_group_size=len(rows)
-            )
-            self.recipe.row_groups.append([int(rows["key"][0]), int(rows["key"][-1])])
+    def write(self, rows: ModelRows) -> None:
+        if size := len(rows.key):
+            self.writer.write_table(model_table(rows, self.recipe, self.chromosomes), row_group_size=size)
+            self.recipe.row_groups.append([int(rows.key[0]), int(rows.key[-1])])
 
 
 @contextmanager
@@ -97,10 +114,12 @@ def writing_model(path: Path, recipe: Recipe, chromosomes: Chromosomes) -> Itera
     # One thread writes while all the others score, so nothing is compressed: mu and sigma hardly would.
     with pq.ParquetWriter(
         path,
-        model_table(np.empty(0, ROW), recipe, chromosomes).schema,
+        model_table(ModelRows.joined([]), recipe, chromosomes).schema,
         compression="none",
         use_dictionary=["chrom", "samples", "group", "sex"],
         write_statistics=False,
+        write_batch_size=1 << 16,
+        data_page_size=1 << 23,
         store_schema=False,
     ) as writer:
         yield ModelWriter(writer, recipe, chromosomes)
@@ -208,7 +227,7 @@ def _rows_of(table: pa.Table, chromosomes: Chromosomes, strata: list[list[str | 
     return rows
 
 
-def _equals(column: pa.ChunkedArray, value: str | None) -> NDArray[np.bool_]:
+def _equals(column: pa.ChunkedArray, value: str | None) -> Bools:
     import pyarrow.compute as pc
 
     return np.array(pc.is_in(column, pa.array([value], pa.string())), bool)

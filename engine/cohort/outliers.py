@@ -10,14 +10,14 @@ import pyarrow.parquet as pq
 
 from fastmotif.engine.cohort import borealis_tables
 from fastmotif.engine.cohort.annotation import Annotation
-from fastmotif.engine.cohort.arrays import Records, map_bytes
+from fastmotif.engine.cohort.arrays import Records, joined, map_bytes
 from fastmotif.engine.cohort.borealis_tables import Name, with_stems
 from fastmotif.engine.cohort.chromosomes import POSITION
 from fastmotif.engine.cohort.intervals import Ranges
 from fastmotif.engine.cohort.loading import Cohort, Run
 from fastmotif.engine.cohort.rates import discovery_rates
 from fastmotif.engine.cohort.settings import SIGNIFICANT
-from fastmotif.engine.cohort.shelf import Shelf
+from fastmotif.engine.cohort.shelf import Shelf, whole_chromosomes
 from fastmotif.kernels.betabinomial import P_EDGES
 from fastmotif.kernels.compile import F64, I64, Bools
 
@@ -67,14 +67,14 @@ def _rate_sample(
 ) -> tuple[int, I64]:
     """Store the q of a sample's kept tests. Returns the number significant, and under each threshold."""
     sample, name, histogram = task
-    rows, up_to_edge = tests[sample], np.cumsum(histogram)
-    p = np.ascontiguousarray(rows["p"])
+    up_to_edge = np.cumsum(histogram)
+    p = np.concatenate([np.empty(0), *(part["p"].copy() for part in tests.parts(sample))])
     # A rate is the least at any higher threshold, and those above the kept ones are known by their bins.
     counted = (kept_p < P_EDGES) & (up_to_edge > 0)
     at_edges = P_EDGES[counted] * up_to_edge[-1] / up_to_edge[counted]
     q = np.minimum(discovery_rates(p * up_to_edge[-1]), at_edges.min(initial=1.0))
     (tests.folder / f"{sample}.q").write_bytes(q.data)
-    if chromosomes:
+    for rows in whole_chromosomes(tests.parts(sample)) if chromosomes else ():
         borealis_tables.write_sample_tables(folder, name, rows, chromosomes)
     significant = max(
         np.count_nonzero(q <= SIGNIFICANT), up_to_edge[counted][at_edges <= SIGNIFICANT].max(initial=0)
@@ -88,17 +88,18 @@ def _batches(tests: Shelf, samples: int, max_p: float) -> Iterator[tuple[Records
     rates: list[F64] = []
     held = 0
     for sample in range(samples):
-        for first in range(0, len(tests[sample]), ROWS_AT_ONCE):
-            part = tests[sample][first : first + ROWS_AT_ONCE]
+        q = map_bytes(tests.folder / f"{sample}.q").view(np.float64)
+        for part in tests.parts(sample):
             kept = np.flatnonzero(part["p"] <= max_p)
-            rows.append(part.take(kept).view(np.uint8))
-            rates.append(map_bytes(tests.folder / f"{sample}.q").view(np.float64)[first + kept])
+            rows.append(part.take(kept))
+            rates.append(q[kept])
+            q = q[len(part) :]
             held += len(kept)
             if held >= ROWS_AT_ONCE:
-                yield np.concatenate(rows).view(tests.dtype), np.concatenate(rates)
+                yield joined(rows), np.concatenate(rates)
                 rows, rates, held = [], [], 0
     if held:
-        yield np.concatenate(rows).view(tests.dtype), np.concatenate(rates)
+        yield joined(rows), np.concatenate(rates)
 
 
 def _table(cohort: Cohort, annotation: Annotation, rows: Records, q: F64) -> pa.Table:

@@ -1,6 +1,5 @@
 """`regions.tsv`: each sample's runs of shifted CpGs, ranked."""
 
-from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,80 +11,19 @@ from fastmotif.engine.cohort.arrays import Records
 from fastmotif.engine.cohort.chromosomes import POSITION
 from fastmotif.engine.cohort.intervals import Ranges, listed, overlaps
 from fastmotif.engine.cohort.loading import Cohort
-from fastmotif.engine.cohort.neighbours import Neighbours, pair_classes
 from fastmotif.engine.cohort.rates import Chance, region_rates
-from fastmotif.engine.cohort.shelf import Shelf
 from fastmotif.engine.formats.tsv import write_rows
-from fastmotif.engine.workers import Workers
 from fastmotif.kernels.compile import I64, Bools
-from fastmotif.kernels.regions import Cells, Rules, find_runs
 
 LISTED = 0.25  # the q up to which regions are listed
-SHARED_SCORE = (
-    4.0  # once a place is singled out, this is ample evidence that another sample departs there too
-)
-LEAST_SCORE = 3.0  # a weaker run would not be listed even from a small panel
+SHARED_SCORE = 4.0  # once a place is singled out, this shows that another sample departs there too
 EVENT_ODDS = 5e-5  # that an event starts at a given CpG of a sample
 BOUNDS_POWER = 4  # two runs that overlap by five sixths are half alike
 LEAST_LIKENESS = 0.5**BOUNDS_POWER
-COMMON, LARGEST_FAMILY = (
-    1 / 3,
-    3,
-)  # a run is common if more than this share, and this number, of samples have it
+# A run is common if more than this share, and this number, of samples have it.
+COMMON, LARGEST_FAMILY = 1 / 3, 3
 UNLIKE_SAMPLES = 20  # an unlike run costs a unit of score; less in larger cohorts, where chance gives more
-CELLS_AT_ONCE = 1 << 20
-COLOURS = (
-    "0,114,178",
-    "213,94,0",
-)  # blue for hypo and orange for hyper, which colour-blind readers tell apart
-RUN = np.dtype(
-    [
-        *((name, "i8") for name in ("sample", "direction", "start", "end", "cpgs")),
-        *((name, "f8") for name in ("score", "q", "level", "cohort_level")),
-    ]
-)
-
-
-def find_all_runs(
-    chains: Shelf, samples: int, rules: Rules, neighbours: Neighbours, workers: Workers
-) -> Records:
-    return np.concatenate(list(workers.map(partial(_sample_runs, chains, rules, neighbours), range(samples))))
-
-
-def _sample_runs(chains: Shelf, rules: Rules, neighbours: Neighbours, sample: int) -> Records:
-    cells, found = chains[sample], [np.empty(0, RUN)]
-    # A sample that is off everywhere has millions of cells, so they are cut between chromosomes.
-    starts = np.flatnonzero(np.diff(cells["key"] >> 32)) + 1
-    for part in np.split(cells, starts[np.diff(starts // CELLS_AT_ONCE, prepend=0) > 0]):
-        found += [
-            _runs(part.compress(part["direction"] == direction), direction, rules, neighbours)
-            for direction in (0, 1)
-        ]
-    runs = np.concatenate(found)
-    runs["sample"] = sample
-    return runs
-
-
-def _runs(records: Records, direction: int, rules: Rules, neighbours: Neighbours) -> Records:
-    classes = pair_classes(records["key"], records["expected"])
-    columns = {name: records[name].copy() for name in Cells._fields if name not in Neighbours._fields}
-    columns["carry_over"] = np.take(neighbours.carry_over, classes)
-    columns["shared_reads"] = np.take(neighbours.shared_reads, classes)
-    cells = Cells(**columns)
-    bounds, scores = np.empty((len(records) // 2 + 1, 2), np.int64), np.empty(len(records) // 2 + 1)
-    runs = np.zeros(find_runs(cells, 2 * direction - 1, rules, bounds, scores), RUN)
-    if not len(runs):
-        return runs
-    first, end = bounds[: len(runs)].T
-    reads, methylated, expected = (
-        np.add.reduceat(np.append(values, 0.0), bounds[: len(runs)].ravel())[::2]
-        for values in (cells.depth, cells.methylated, cells.depth * cells.expected)
-    )
-    runs["direction"], runs["cpgs"], runs["score"] = direction, end - first, scores[: len(runs)]
-    runs["start"], runs["end"] = cells.key[first], cells.key[end - 1]
-    runs["level"], runs["cohort_level"] = methylated / reads, expected / reads
-    large = np.abs(runs["level"] - runs["cohort_level"]) >= rules.min_shift
-    return runs.compress(large & (runs["score"] >= LEAST_SCORE))
+COLOURS = "0,114,178", "213,94,0"  # blue for hypo and orange for hyper, which colour-blind readers tell apart
 
 
 def _pairs(some: Records, others: Records) -> tuple[I64, I64, Bools]:

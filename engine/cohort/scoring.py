@@ -6,29 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmotif.engine.cohort.arrays import Records, among, map_numbers
+from fastmotif.engine.cohort.arrays import Records, among, joined, map_numbers
 from fastmotif.engine.cohort.distribution import fit_each
 from fastmotif.engine.cohort.grid import tables_for
-from fastmotif.engine.cohort.model import ROW, SavedModel
+from fastmotif.engine.cohort.model import ModelRows, SavedModel
+from fastmotif.engine.cohort.runs import CHAIN_CELL, RUN, RunFinder
 from fastmotif.engine.cohort.settings import CohortSettings
-from fastmotif.engine.cohort.store import Store, Window, select, site_of
+from fastmotif.engine.cohort.shelf import Bundle
+from fastmotif.engine.cohort.store import CELL, Store, Window, cell_records, select, site_of
 from fastmotif.engine.cohort.strata import Kind, Stratum
 from fastmotif.engine.cohort.targets import TargetSums, sum_targets
 from fastmotif.kernels.betabinomial import P_BINS, P_EDGES, tally_p, two_sided_p
 from fastmotif.kernels.compile import F64, I64, Bools
 from fastmotif.kernels.counts import Sites
 from fastmotif.kernels.predictive import SAVED_BYTES, Fits, Scores, score_sites
-from fastmotif.kernels.regions import mark_chains
 
-_CELL = [("key", "i8"), ("sample", "i4"), ("methylated", "i4"), ("depth", "i4")]
-TEST = np.dtype([*_CELL, ("p", "f8"), ("mu", "f8"), ("sigma", "f8")])
-CHAIN_CELL = np.dtype(
-    [
-        *_CELL,
-        ("direction", "i4"),
-        *((name, "f4") for name in ("expected", "spread", "log_density", "evidence")),
-    ]
-)
+TEST = np.dtype([*CELL, ("p", "f8"), ("mu", "f8"), ("sigma", "f8")])
 
 
 @dataclass(frozen=True)
@@ -42,6 +35,7 @@ class Job:
     model: SavedModel | None = None
     excluded: Path | None = None  # see `intervals.merged_bounds`
     targets: Path | None = None  # the first and last key of each
+    finder: RunFinder | None = None  # for the predictive method
 
     @property
     def kept_p(self) -> float:
@@ -50,9 +44,10 @@ class Job:
 
 
 class Findings(NamedTuple):
-    model: Records
-    tests: Records
-    chains: Records
+    model: ModelRows
+    tests: Bundle
+    runs: Records
+    ends: Bundle  # of chains that may go on in another window
     targets: list[TargetSums]
     histogram: I64  # [sample, bin of p]
     scored: I64  # by sample: the cells that could be part of a region
@@ -126,15 +121,18 @@ def score_window(job: Job, task: tuple[Window, Kind]) -> Findings:
     covered = job.store.sites(window)
     sites = allowed(job, covered)
     histogram, scored = np.zeros((samples, P_BINS), np.int64), np.zeros(samples, np.int64)
-    model, tests, chains, targets = [np.empty(0, ROW)], [np.empty(0, TEST)], [np.empty(0, CHAIN_CELL)], []
+    model, targets = [], []
+    tests, runs, ends = ([np.empty(0, dtype)] for dtype in (TEST, RUN, CHAIN_CELL))
     for stratum in job.strata:
         if not (stratum.covers(kind) and stratum.members.any()):
             continue
         own = cells_of(sites, stratum.members)
-        if job.settings.predictive:
+        if job.finder:
             fits, scores = predict(job, stratum, own)
             found = _tests(own, scores.p, fits, job.kept_p, scores)
-            chains.append(_chains(own, scores, job.settings.max_gap, scored))
+            inside, at_ends = job.finder.in_window(own, scores, scored)
+            runs.append(inside)
+            ends.append(at_ends)
             targets += sum_targets(job.targets, own, scores, samples) if job.targets else []
             p = scores.p
         else:
@@ -143,57 +141,27 @@ def score_window(job: Job, task: tuple[Window, Kind]) -> Findings:
         tally_p(own, p.view(np.int64), histogram)
         tests.append(found)
         model.append(_model_rows(own.key, fits, stratum.number))
-    rows = model[-1]
-    if len(model) > 2:
-        rows = np.concatenate(model)
-        rows = rows.take(np.argsort(rows["key"], kind="stable"))
-    skipped = _unmodelled(job, sites, rows["key"], kind)
+    rows = ModelRows.joined(model)
+    skipped = _unmodelled(job, sites, rows.key, kind)
     modelled = len(sites.key) - sum(skipped.values())
     skipped["sites excluded"] = len(covered.key) - len(sites.key)
     unshared = np.bincount(_unshared(job, covered).sample, minlength=samples)
-    return Findings(
-        rows, _joined(tests), _joined(chains), targets, histogram, scored, unshared, modelled, skipped
-    )
-
-
-def _joined(parts: list[Records]) -> Records:
-    return parts[1] if len(parts) == 2 else np.concatenate(parts)
-
-
-def _records(dtype: np.dtype[np.void], sites: Sites, cells: I64, site: I64) -> Records:
-    records = np.empty(len(cells), dtype)
-    records["key"], records["sample"] = sites.key[site], sites.sample[cells]
-    records["methylated"], records["depth"] = sites.methylated[cells], sites.depth[cells]
-    return records
+    kept = Bundle.of(joined(tests), samples), joined(runs), Bundle.of(joined(ends), samples)
+    return Findings(rows, *kept, targets, histogram, scored, unshared, modelled, skipped)
 
 
 def _tests(sites: Sites, p: F64, fits: Fits, kept_p: float, scores: Scores | None) -> Records:
     cells = np.flatnonzero(p <= kept_p)
     site = site_of(sites, cells)
-    tests = _records(TEST, sites, cells, site)
+    tests = cell_records(TEST, sites, cells, site)
     tests["p"], tests["sigma"] = p[cells], fits.sigma[site]
     tests["mu"] = scores.expected[cells] if scores else fits.mu[site]
     return tests
 
 
-def _chains(sites: Sites, scores: Scores, max_gap: int, scored: I64) -> Records:
-    marks = np.zeros(scores.evidence.shape, np.uint8)
-    mark_chains(sites, scores.evidence, max_gap, marks, scored)
-    cells, direction = np.divmod(np.flatnonzero(marks.view(bool)), 2)
-    chains = _records(CHAIN_CELL, sites, cells, site_of(sites, cells))
-    chains["direction"], chains["evidence"] = direction, scores.evidence[cells, direction]
-    for name in ("expected", "spread", "log_density"):
-        chains[name] = getattr(scores, name)[cells]
-    return chains
-
-
-def _model_rows(keys: I64, fits: Fits, stratum: int) -> Records:
-    rows = np.empty(len(keys), ROW)
-    rows["key"], rows["stratum"] = keys, stratum
-    for name, column in fits._asdict().items():
-        rows[name] = column
-    fitted = ~np.isnan(fits.mu)
-    return rows if fitted.all() else rows.compress(fitted)
+def _model_rows(keys: I64, fits: Fits, stratum: int) -> ModelRows:
+    rows, fitted = ModelRows(keys, np.full(len(keys), stratum, np.int32), *fits), ~np.isnan(fits.mu)
+    return rows if fitted.all() else rows.only(fitted)
 
 
 def _unshared(job: Job, sites: Sites) -> Sites:
@@ -207,7 +175,7 @@ def _unmodelled(job: Job, sites: Sites, modelled: I64, kind: Kind) -> dict[str, 
     """How many sites got no model, by reason."""
     if len(modelled) == len(sites.key) and (modelled == sites.key).all():
         return {}
-    cells = np.diff(sites.start)[~among(sites.key, modelled.copy())]
+    cells = np.diff(sites.start)[~among(sites.key, modelled)]
     if job.model:
         return {
             "sites that the model lacks"

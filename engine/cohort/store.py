@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmotif.engine.cohort.arrays import map_bytes, map_numbers
+from fastmotif.engine.cohort.arrays import Records, map_bytes, map_numbers
 from fastmotif.engine.errors import DataError
 from fastmotif.kernels.compile import I64, U8, U32, Bools
 from fastmotif.kernels.counts import FEWEST_ROW_BYTES, TILE, Rows, Sites, decode, gather
 
-CHUNK_BYTES = 1 << 19  # of one sample, worked on at once: few enough rows to stay in the processor's cache
+CHUNK_BYTES = 1 << 21  # of one sample, worked on at once: some 600,000 rows
+CELL = [("key", "i8"), ("sample", "i4"), ("methylated", "i4"), ("depth", "i4")]
 
 
 class Window(NamedTuple):
@@ -70,6 +71,14 @@ def join_sites(parts: Sequence[Sites]) -> Sites:
 
 def site_of(sites: Sites, cells: I64) -> I64:
     return np.searchsorted(sites.start, cells, side="right") - 1
+
+
+def cell_records(dtype: np.dtype[np.void], sites: Sites, cells: I64, site: I64) -> Records:
+    """Records with the fields of CELL filled in, for these cells at these sites."""
+    records = np.empty(len(cells), dtype)
+    records["key"], records["sample"] = sites.key[site], sites.sample[cells]
+    records["methylated"], records["depth"] = sites.methylated[cells], sites.depth[cells]
+    return records
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from fastmotif.engine.workers import Workers
 from fastmotif.kernels.bgzf import FOOTER_BYTES, HEADER_BYTES, LARGEST_BLOCK, find_blocks, inflate_blocks
 from fastmotif.kernels.compile import I64, U8
 
-READ_BYTES = 1 << 20
-MOST_INFLATED = 1 << 22  # in one task
+READ_BYTES = 1 << 21
+MOST_INFLATED = 1 << 23  # in one task
 HEADROOM = 1 << 18  # free bytes ahead of each piece, for the start of a record that spans two
 CURE = "copy the file again, or make it anew"
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,7 +41,7 @@ class CpgBatch(NamedTuple):
 
 @dataclass(frozen=True)
 class CpgTable:
-    """A file of known format. It holds nothing open, and can be sent to another machine."""
+    """A file of known format. It holds nothing open."""
 
     table: Table
     layout: Format
@@ -110,8 +111,9 @@ class CpgTable:
 def _counts(rows: Rows) -> tuple[I32, I32]:
     """The methylated reads and all reads of each row, from whichever columns the format has."""
     # Unsigned, so that no sum of two counts overflows.
-    counted = sum(rows[name].view(np.uint32) for name in ("methylated", "unmethylated") if name in rows)
-    total = rows["depth"] if "depth" in rows else np.asarray(counted)
+    parts = [rows[name].view(np.uint32) for name in ("methylated", "unmethylated") if name in rows]
+    counted = reduce(np.add, parts or [np.zeros(1, np.uint32)])
+    total = rows["depth"] if "depth" in rows else counted
     rows.refuse(total > MAX_DEPTH, f"has more than {MAX_DEPTH:,} reads, which is the limit")
     depth: I32 = total.view(np.int32)
     if "depth" not in rows:

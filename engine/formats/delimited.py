@@ -17,7 +17,7 @@ from fastmotif.engine.formats.text import read_blocks, shown
 from fastmotif.kernels import fields
 from fastmotif.kernels.compile import F32, I32, Bools
 
-BLOCK_BYTES = 1 << 20  # a block and its columns stay in cache, yet Python's share is under 1%
+BLOCK_BYTES = 1 << 23  # large enough that Python's work on each block hardly holds other threads up
 HEAD_BYTES = 1 << 16
 HEAD_LINES = 12  # more than any title and header
 
@@ -128,7 +128,7 @@ class Table:
     first_row: list[str]  # empty where there is none
     row_names: bool  # whether R or pandas put a column before the others; `header` and `first_row` omit it
     preamble: int  # the lines before the first row
-    head: list[bytes] = field(repr=False)  # the first blocks, down to some rows
+    head: list[memoryview] = field(repr=False)  # the first blocks, down to some rows
 
     def read(self, plan: Plan, *, ragged: bool = False, head_only: bool = False) -> Iterator[Rows]:
         """The planned columns of all rows, in batches. Unless `ragged`, rows must be equally long."""
@@ -136,11 +136,9 @@ class Table:
         kinds = np.zeros(max(max(names) + 1, 0 if ragged else len(self.first_row) + self.row_names), np.uint8)
         kinds[list(names)] = [plan[name][1] for name in names.values()]
         layout, line = fields.Layout(kinds, ord(self.delimiter), ragged), 0
-        blocks = map(bytearray, self.head) if head_only else read_blocks(self.path, BLOCK_BYTES)
+        blocks = self.head if head_only else read_blocks(self.path, BLOCK_BYTES)
         for block in blocks if self.first_row else ():
-            at, end = 0, len(block)
-            block += bytes(fields.SLACK)
-            text = np.frombuffer(block, np.uint8)
+            at, end, text = 0, len(block), np.asarray(block.obj)
             while line < self.preamble and (found := _LINE.match(block, at)):
                 at, line = found.end(), line + 1
             while at < end:
@@ -160,7 +158,7 @@ class Table:
                     yield Rows(
                         self.path,
                         dict(zip(names.values(), into.values[:, :rows], strict=True)),
-                        [block[start:stop].decode(errors="replace") for _, start, stop in spans],
+                        [str(block[start:stop], "utf-8", "replace") for _, start, stop in spans],
                         [names[column] for column, _, _ in spans],
                     )
 
@@ -211,11 +209,11 @@ def _trimmed(row: list[str]) -> list[str]:
 
 def open_table(path: Path) -> Table:
     """Find a table's delimiter, header and first row."""
-    head: list[bytes] = []
+    head: list[memoryview] = []
 
-    def head_lines(blocks: Iterator[bytearray]) -> Iterator[str]:
+    def head_lines(blocks: Iterator[memoryview]) -> Iterator[str]:
         for block in blocks:
-            head.append(bytes(block))
+            head.append(block)
             yield from (line[1].decode(errors="replace") for line in _LINE.finditer(block))
 
     with closing(read_blocks(path, HEAD_BYTES)) as blocks:

@@ -32,6 +32,7 @@ SKIP_REASONS = {
     bam.NO_KINETICS: "reads without kinetics",
     bam.WRONG_LENGTH: "reads whose kinetics have the wrong length",
     bam.OTHER_SAMPLE: "reads of other samples",
+    bam.EMPTY_TRACKS: "empty kinetics arrays",
 }
 CURES = {
     bam.UNALIGNED: "no read is aligned; check the alignment, or leave out --reference",
@@ -40,8 +41,6 @@ CURES = {
     "HiFi kinetics, and align it with pbmm2 without --strip",
     bam.WRONG_LENGTH: "the kinetics do not have the reads' length; use the reads from before trimming",
 }
-# No aligner reports a stretch this long with over half of its bases wrong; unrelated sequence has 75%.
-TELLING_MISMATCHES = 100
 MOST_FALSE_MATCHES = 0.002  # of the bases that `=` calls identical; polishing changes far fewer
 WRONG_REFERENCE = "give the reference that the reads were aligned to"
 MOST_SAMPLES_NAMED = 20
@@ -63,6 +62,14 @@ class ReadCounts:
     calls: int = 0  # where the input is site calls
     stopped_early: bool = False
     skipped: Counter[str] = field(default_factory=Counter)
+
+    def add(self, totals: list[int], aligned: bool) -> None:
+        """See `bam.total_reads`."""
+        self.reads += totals[bam.USABLE]
+        self.bases += totals[bam.SPAN if aligned else bam.LENGTH]
+        for kind, why in SKIP_REASONS.items():
+            if totals[kind]:
+                self.skipped[why] += totals[kind]
 
 
 class Batch(NamedTuple):
@@ -116,75 +123,67 @@ class Reader:
             )
         contig_starts = _contig_starts(stream.header, self.genome) if self.genome else None
 
-        def run(records: Records) -> tuple[Outcome, Batch, set[str]]:
+        def run(records: Records) -> tuple[Outcome, I64, set[str]]:
             batch, samples = self._prepare(stream, records, contig_starts)
-            return work(batch), batch, samples
+            return work(batch), self._total(stream, batch), samples
 
-        states, samples, compared, false = np.zeros(bam.OTHER_SAMPLE + 1, np.int64), set(), 0, 0
-        for outcome, (_, reads, _, agreement), seen in self.workers.map(run, batches):
+        totals, samples = np.zeros(bam.FALSE_MATCHES + 1, np.int64), set()
+        for outcome, own, seen in self.workers.map(run, batches):
             samples |= seen
-            usable = reads["state"] == bam.USABLE
-            states += (found := np.bincount(reads["state"], minlength=len(states)))
-            counts.reads += int(found[bam.USABLE])
-            counts.bases += int(reads["span" if self.genome else "length"][usable].sum())
-            counts.skipped += Counter({why: int(found[state]) for state, why in SKIP_REASONS.items()})
-            counts.skipped += Counter({"empty kinetics arrays": int(reads["empty_tracks"][usable].sum())})
-            if self.genome:
-                self._check_identity(stream, reads, agreement)
-                compared += agreement.sum()
-                false += np.maximum(agreement[:, 1] - reads["may_differ"], 0).sum()
+            totals += own
+            counts.add(own.tolist(), aligned=bool(self.genome))
             if not self._must_choose(samples):
                 yield outcome
         self._check_samples(stream, samples)
-        if self.genome and false > MOST_FALSE_MATCHES * compared:
-            problem = (
-                f"{false / compared:.1%} of the bases that its reads match differ in {self.genome.source}"
-            )
-            raise DataError(stream.name, f"{problem}; {WRONG_REFERENCE}")
-        if not states[bam.USABLE]:
-            cause = max(CURES, key=lambda state: states[state])
-            raise DataError(
-                stream.name, CURES[cause] if states[cause] else "it holds no usable read; check the file"
-            )
+        self._check_totals(stream, totals)
 
     def _prepare(
         self, stream: BamStream, records: Records, contig_starts: I64 | None
     ) -> tuple[Batch, set[str]]:
         reads = np.zeros(len(records.bounds) - 1, bam.READ)
-        bam.describe_reads(records.data, records.bounds, self.choice.min_mapq if self.genome else -1, reads)
-        if (reads["state"] == bam.DAMAGED).any():
+        if not bam.describe_reads(*records, self.choice.min_mapq if self.genome else -1, reads):
             raise DataError(stream.name, f"a record is damaged; {CURE}")
         samples = self._choose_sample(stream.header, reads)
         starts = np.zeros(len(reads), np.int64)
         if contig_starts is not None:
-            usable = reads["state"] == bam.USABLE
-            starts[usable] = self._place(stream, reads[usable], contig_starts)
+            stray = bam.place_reads(reads, contig_starts, stream.header.lengths, starts)
+            if stray != bam.NO_READ:
+                raise DataError(stream.name, self._why_unplaced(stream.header, reads[stray], contig_starts))
         return Batch(records.data, reads, starts, np.zeros((len(reads), 2), np.int64)), samples
 
-    def _place(self, stream: BamStream, reads: bam.Reads, contig_starts: I64) -> I64:
+    def _why_unplaced(self, header: Header, read: np.void, contig_starts: I64) -> str:
         assert self.genome
-        header, contig = stream.header, reads["contig"]
-        if (contig >= len(header.contigs)).any() or (
-            (reads["start"] < 0) | (reads["start"] + reads["span"] > header.lengths[contig])
-        ).any():
-            raise DataError(stream.name, f"a read lies outside its contig; {CURE}")
-        if len(absent := contig[contig_starts[contig] < 0]):
-            name, length = header.contigs[absent[0]], header.lengths[absent[0]]
-            problem = f"its reads lie on {name} ({length:,} bases), which {self.genome.source} "
-            problem += "lacks" if self.genome.number_of(name) < 0 else "has with another length"
-            raise DataError(stream.name, f"{problem}; {WRONG_REFERENCE}")
-        return np.asarray(contig_starts[contig] + reads["start"])
+        if (contig := read["contig"]) >= len(contig_starts) or contig_starts[contig] >= 0:
+            return f"a read lies outside its contig; {CURE}"
+        name, length = header.contigs[contig], header.lengths[contig]
+        problem = f"its reads lie on {name} ({length:,} bases), which {self.genome.source} "
+        problem += "lacks" if self.genome.number_of(name) < 0 else "has with another length"
+        return f"{problem}; {WRONG_REFERENCE}"
 
-    def _check_identity(self, stream: BamStream, reads: bam.Reads, agreement: I64) -> None:
-        assert self.genome
-        if len(unlike := reads["contig"][agreement[:, 1] > np.maximum(agreement[:, 0], TELLING_MISMATCHES)]):
-            problem = f"its reads do not match {stream.header.contigs[unlike[0]]} in {self.genome.source}"
+    def _total(self, stream: BamStream, batch: Batch) -> I64:
+        totals, unlike = bam.total_reads(batch.reads, batch.agreement)
+        if self.genome and unlike != bam.NO_READ:
+            contig = stream.header.contigs[batch.reads["contig"][unlike]]
+            problem = f"its reads do not match {contig} in {self.genome.source}"
             raise DataError(stream.name, f"{problem}; {WRONG_REFERENCE}")
+        return totals
+
+    def _check_totals(self, stream: BamStream, totals: I64) -> None:
+        false = totals[bam.FALSE_MATCHES] / max(totals[bam.COMPARED], 1)
+        if self.genome and false > MOST_FALSE_MATCHES:
+            problem = f"{false:.1%} of the bases that its reads match differ in {self.genome.source}"
+            raise DataError(stream.name, f"{problem}; {WRONG_REFERENCE}")
+        if not totals[bam.USABLE]:
+            cause = max(CURES, key=lambda state: totals[state])
+            raise DataError(
+                stream.name, CURES[cause] if totals[cause] else "it holds no usable read; check the file"
+            )
 
     def _choose_sample(self, header: Header, reads: bam.Reads) -> set[str]:
         """Name the samples of these reads, and mark the reads of those not chosen."""
-        names = set()
-        for group, barcode in set(zip(reads["group"].tolist(), reads["barcode"].tolist(), strict=True)):
+        names, firsts = set(), bam.new_labels(reads)
+        labels = zip(reads["group"][firsts].tolist(), reads["barcode"][firsts].tolist(), strict=True)
+        for group, barcode in set(labels):
             parts = [header.samples.get(group, "")]
             parts += [] if barcode == bam.NO_BARCODE else [f"{barcode >> 16}--{barcode & 0xFFFF}"]
             names.add(name := "/".join(filter(None, parts)) or "unnamed")

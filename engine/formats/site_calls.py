@@ -117,7 +117,7 @@ def _bedmethyl(rows: Rows) -> SiteCalls:
 
 def _gff(path: Path) -> Iterator[SiteCalls]:
     for block in read_blocks(path, BLOCK_BYTES):
-        lines = pc.split_pattern([block.replace(b"\r", b"\n").decode(errors="replace")], "\n").values
+        lines = pc.split_pattern([bytes(block).replace(b"\r", b"\n").decode(errors="replace")], "\n").values
         lines = pc.ascii_trim_whitespace(lines)
         lines = lines.filter(pc.match_substring_regex(lines, "^[^#]"))
         try:

@@ -10,9 +10,11 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, cast
 
+import numpy as np
 from isal import igzip, isal_zlib
 
 from fastmotif.engine.errors import DataError
+from fastmotif.kernels.fields import SLACK
 
 LONGEST_LINE = 1 << 20  # real rows have under 200 bytes, and the longest of a GTF a few thousand
 GZIP_MAGIC = b"\x1f\x8b"
@@ -55,24 +57,26 @@ def _inflated(path: Path, file: io.BufferedReader) -> io.BufferedReader:
     return cast("io.BufferedReader", igzip.open(file))  # type: ignore[no-untyped-call]
 
 
-def read_blocks(path: Path, size: int) -> Generator[bytearray, None, None]:
-    """The text in blocks of about `size` bytes. Each ends with a line break."""
+def read_blocks(path: Path, size: int) -> Generator[memoryview, None, None]:
+    """The text in blocks of about `size` bytes. Each ends with a line break, and its `obj` has SLACK more."""
     with open_text(path) as stream:
         rest = b""
         while fresh := stream.read(size):
-            block = bytearray(rest) + fresh
-            # A final CR may be half of a CRLF.
-            end = 1 + (block.rfind(b"\n") if b"\n" in fresh else block.rfind(b"\r", 0, -1))
             if b"\0" in fresh[:512]:
                 raise DataError(path, "is not text; give a plain or gzipped table, or save it as CSV")
-            rest = bytes(block[end:])
+            # A final CR may be half of a CRLF.
+            if end := 1 + fresh.rfind(b"\n") or 1 + fresh.rfind(b"\r", 0, -1):
+                yield _joined(rest, memoryview(fresh)[:end])
+            rest = fresh[end:] if end else rest + fresh
             if len(rest) > LONGEST_LINE:
                 raise DataError(path, f"has a line of over {LONGEST_LINE:,} bytes; is it really a table?")
-            del block[end:]
-            if block:
-                yield block
         if rest:
-            yield bytearray(rest + b"\n")
+            yield _joined(rest, b"\n")
+
+
+def _joined(*parts: bytes | memoryview) -> memoryview:
+    """NumPy copies without the GIL."""
+    return np.concatenate([np.frombuffer(part, np.uint8) for part in (*parts, bytes(SLACK))]).data[:-SLACK]
 
 
 def read_raw_lines(path: Path) -> Iterator[tuple[int, bytes]]:

@@ -31,6 +31,10 @@ class Enzyme(NamedTuple):
     fits: tuple[Fit, ...]
     score: float
 
+    @property
+    def strength(self) -> float:
+        return self.fits[0].strength
+
 
 @dataclass
 class Terrain:
@@ -69,7 +73,7 @@ class Terrain:
         if motifs not in self._rated:
             *earlier, last = motifs
             residuals = self.residuals[last.base]
-            fit = residuals.noise.fit(residuals.grades[self.without(earlier).sites(last)])
+            fit = residuals.noise.fit(residuals.grades.take(self.without(earlier).sites(last)))
             if earlier:
                 first = self.rate(*earlier)
                 enzyme = Enzyme(motifs, (*first.fits, fit), first.score + fit.evidence - MATE_COST)
@@ -99,13 +103,13 @@ class Terrain:
             if better is enzyme:
                 break
             steps.append(better)
-            if self.has_faded(better) and _strength(better) < _strength(enzyme):
+            if self.has_faded(better) and better.strength < enzyme.strength:
                 break
         return steps
 
     def has_faded(self, enzyme: Enzyme) -> bool:
         """A slow context spreads out, ever weaker, and there is no need to follow it to the end."""
-        return _strength(enzyme) < self.residuals[enzyme.motifs[0].base].faded_effect
+        return enzyme.strength < self.residuals[enzyme.motifs[0].base].faded_effect
 
     def letter_evidence(self, enzyme: Enzyme) -> F64:
         """Evidence by place and base, shape (2, WINDOW, 4): at the present effect, and for a purer motif."""
@@ -114,9 +118,11 @@ class Terrain:
             residuals, sums = self.residuals[motif.base], np.zeros((SLOTS, 4, 2))
             sites, step = some_members(np.bitwise_or(*terrain.match(motif)), SURVEYED_SITES)
             purer = max(fit.best - fit.best % len(SHARES), TYPICAL)
-            values = residuals.noise.evidence[[fit.best, purer]].T.take(residuals.grades[sites], axis=0)
+            values = residuals.noise.evidence[[fit.best, purer]].T.take(residuals.grades.take(sites), axis=0)
             sum_by_letter(residuals.sample.contexts, sites, values, motif.flanks, sums)
-            own = np.insert(step * sums, CENTRE, 0, axis=0).transpose(2, 0, 1)
+            own = (
+                np.concatenate([sums[:CENTRE], np.zeros((1, 4, 2)), sums[CENTRE:]]).transpose(2, 0, 1) * step
+            )
             if motif is enzyme.motifs[0]:
                 evidence += own
             else:
@@ -156,18 +162,14 @@ def _mirrored_changes(motif: Motif, evidence: F64) -> Iterator[tuple[Motif, ...]
             yield (Motif.from_window(changed),)
 
 
-def _strength(enzyme: Enzyme) -> float:
-    return enzyme.fits[0].effect * enzyme.fits[0].share
-
-
 def _is_sound(option: Enzyme, current: Enzyme) -> bool:
     """More evidence in all is not enough: it must not come from the sites of another enzyme."""
-    strengths = [fit.effect * fit.share for fit in option.fits]
+    strengths = [fit.strength for fit in option.fits]
     if len(option.motifs) == 2:
         lost = [old.evidence - new.evidence for old, new in zip(current.fits, option.fits, strict=False)]
         return max(lost) < UNTYING_COST and min(strengths) > WEAKEST_MATE * max(strengths)
     became_palindrome = option.motifs[0].is_palindrome and not current.motifs[0].is_palindrome
-    return not became_palindrome or strengths[0] > WEAKEST_WIDENING * _strength(current)
+    return not became_palindrome or strengths[0] > WEAKEST_WIDENING * current.strength
 
 
 def _axis(motif: Motif, mate: Motif) -> int:

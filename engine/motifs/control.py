@@ -51,7 +51,7 @@ def controls_of(control: Pileup | None, sample: Pileup, workers: Workers) -> dic
     """By base; none without a control."""
     if control is None:
         return {}
-    sites, paired = sample_sites(control), control if control.genome is sample.genome else None
+    sites, paired = sample_sites(control, workers), control if control.genome is sample.genome else None
     return dict(
         zip(sites, workers.map(lambda own: Control(own, paired, control.noisy), sites.values()), strict=True)
     )

@@ -10,7 +10,7 @@ from fastmotif.engine.formats.site_calls import GFF_CODES
 from fastmotif.engine.motifs.climb import Enzyme
 from fastmotif.engine.motifs.fractions import Mixture, fit_mixture
 from fastmotif.engine.motifs.judge import LEAST_SCORE
-from fastmotif.engine.motifs.noise import depth_rows, grade, weighted_mean
+from fastmotif.engine.motifs.noise import grade, weighted_mean
 from fastmotif.engine.motifs.pattern import Motif, reverse_complement
 from fastmotif.engine.motifs.readings import Gauge, Places, PooledGauge, Readings, pooled_level
 from fastmotif.engine.motifs.two_phase import Call
@@ -83,7 +83,7 @@ def measure_known(motif: Motif, gauge: PooledGauge, found: Sequence[Finding]) ->
     readings, shared = gauge.read(places), explained(places, found)
     tested = readings.only((readings.weights > 0) & (~shared | (2 * shared.sum() > len(shared))))
     mean = weighted_mean(tested.residuals, residuals.noise.precisions(tested.weights))
-    score = residuals.noise.fit(grade(tested.residuals, depth_rows(tested.weights))).evidence
+    score = residuals.noise.fit(grade(tested.residuals, tested.weights)).evidence
     margin = math.sqrt(mean.variance)
     if score >= LEAST_SCORE and mean.value - margin > residuals.least_effect:
         verdict = "methylated"

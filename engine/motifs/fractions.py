@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmotif.engine.motifs.noise import GRADES, Noise, depth_rows, grade, weighted_mean
+from fastmotif.engine.motifs.noise import GRADES, Noise, grade, weighted_mean
 from fastmotif.engine.motifs.readings import Readings
 from fastmotif.kernels.compile import F64
 
@@ -43,7 +43,7 @@ class Mixture(NamedTuple):
 def fit_mixture(readings: Readings, noise: Noise, least_effect: float) -> Mixture:
     """Marked and unmarked sites, with the effect and its spread integrated out."""
     covered = readings.weights > 0
-    grades = grade(readings.residuals, depth_rows(readings.weights))
+    grades = grade(readings.residuals, readings.weights)
     counts = np.bincount(grades[covered], minlength=GRADES)
     seen, effects = np.flatnonzero(counts), EFFECTS[least_effect <= EFFECTS]
     mean = weighted_mean(readings.residuals[covered], noise.precisions(readings.weights[covered])).value

@@ -77,7 +77,7 @@ class Judge:
         if self._at_marked_sites(motif, sites, effect, grading) - math.sqrt(residual.variance) > least:
             context = KEPT_OF_EDGE * edge + CHANCE_CONTEXT * residuals.floor * (len(motif.pattern) <= REACH)
             beyond = residuals.values[sites] + np.float32(effect - residual.value - context)
-            evidence = residuals.noise.fit(grade(beyond, residuals.rows[sites])).evidence
+            evidence = residuals.noise.fit(grade(beyond, residuals.sample.weights[sites])).evidence
             evidence -= patchy * max(motif.cost - PLAIN_COST, 0)
         if residuals.control:
             evidence = _against_control(residuals, motif, sites, effect, SHARP * edge + grading, evidence)

@@ -45,6 +45,11 @@ class Fit(NamedTuple):
     def share(self) -> float:
         return float(SHARES[self.best % len(SHARES)])
 
+    @property
+    def strength(self) -> float:
+        """The mean slowing, over marked and unmarked sites."""
+        return self.effect * self.share
+
 
 @dataclass(frozen=True)
 class Noise:
@@ -105,13 +110,9 @@ class Noise:
         return Fit(float(logs[best] + np.log(np.exp(logs - logs[best]).sum())), best, len(grades))
 
 
-def depth_rows(weights: F32) -> U16:
-    return DEPTH_ROWS.take(weights.astype(np.uint16), mode="clip")
-
-
-def grade(residuals: F32, rows: U16) -> U16:
+def grade(residuals: F32, weights: F32) -> U16:
     grades = np.empty(len(residuals), np.uint16)
-    grade_sites(residuals, rows, LOWEST, STEP, COLUMNS, grades)
+    grade_sites(residuals, weights, DEPTH_ROWS, (LOWEST, STEP, COLUMNS), grades)
     return grades
 
 

@@ -7,17 +7,23 @@ import numpy as np
 
 from fastmotif.engine.errors import UsageError
 from fastmotif.kernels.compile import I64, U8, U64
-from fastmotif.kernels.matching import ANY, bit_planes, match_starts
+from fastmotif.kernels.matching import bit_planes, match_starts
 from fastmotif.kernels.shapes import CENTRE, WINDOW, shape_cost
 
 IUPAC = "-ACMGRSVTWYHKDBN"  # a letter's index is its set of bases: A 1, C 2, G 4, T 8
 COMPLEMENT = str.maketrans("ACMGRSVTWYHKDB", "TGKCYSBAWRDMHV")
 MEMBERSHIP = (np.arange(len(IUPAC))[:, None] >> np.arange(4) & 1).astype(float)  # letter by base
+TO_LETTERS = bytes.maketrans(IUPAC.encode(), bytes(range(len(IUPAC))))
+TO_IUPAC = bytes.maketrans(bytes(range(len(IUPAC))), IUPAC.encode())
 LONGEST_MOTIF = 32
 
 
 def reverse_complement(pattern: str) -> str:
     return pattern.translate(COMPLEMENT)[::-1]
+
+
+def _letters_of(pattern: str) -> U8:
+    return np.frombuffer(bytearray(pattern, "ascii").translate(TO_LETTERS), np.uint8)
 
 
 @dataclass(frozen=True, order=True)
@@ -54,7 +60,7 @@ class Motif:
 
     @property
     def letters(self) -> U8:
-        return np.array([IUPAC.index(letter) for letter in self.pattern], np.uint8)
+        return _letters_of(self.pattern)
 
     def find(self, codes: U8) -> I64:
         """Offsets of the modified base on one strand of base codes."""
@@ -74,9 +80,7 @@ class Motif:
     @cached_property
     def window(self) -> U8:
         """The letters around the modified base, which is at CENTRE. The motif must fit."""
-        window, first = np.full(WINDOW, ANY, np.uint8), CENTRE + 1 - self.position
-        window[first : first + len(self.pattern)] = self.letters
-        return window
+        return _letters_of(("N" * (CENTRE + 1 - self.position) + self.pattern).ljust(WINDOW, "N"))
 
     @property
     def fits_window(self) -> bool:
@@ -84,11 +88,11 @@ class Motif:
 
     @classmethod
     def from_window(cls, window: U8) -> "Motif":
-        return cls.trimmed("".join(IUPAC[letter] for letter in window.tolist()), CENTRE + 1)
+        return cls.trimmed(window.tobytes().translate(TO_IUPAC).decode(), CENTRE + 1)
 
     @cached_property
     def flanks(self) -> U8:
-        return np.delete(self.window, CENTRE)
+        return np.concatenate([self.window[:CENTRE], self.window[CENTRE + 1 :]])
 
     @cached_property
     def cost(self) -> float:

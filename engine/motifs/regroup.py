@@ -8,8 +8,8 @@ import numpy as np
 from fastmotif.engine.motifs.climb import Enzyme, Terrain
 from fastmotif.engine.motifs.noise import SHARES
 from fastmotif.engine.motifs.pattern import MEMBERSHIP, Motif
-from fastmotif.engine.motifs.sample import size_of
 from fastmotif.kernels.shapes import CENTRE
+from fastmotif.kernels.site_sets import size_of
 
 UNLIKE = 0.65  # flanking bases change one enzyme's effect by less than this ratio
 UNLIKE_A_PALINDROME = 0.8  # a part that is a palindrome, where the whole is none, needs less
@@ -77,8 +77,7 @@ def fold(terrain: Terrain, enzyme: Enzyme) -> Enzyme:
     if not union.is_palindrome or len(union.pattern) < len(enzyme.motifs[0].pattern) - 2:
         return enzyme
     folded = terrain.climb(terrain.rate(union))
-    fit, own = folded.fits[0], enzyme.fits[0]
-    as_strong = fit.effect * fit.share > UNLIKE * own.effect * own.share  # or it has spread into a context
+    as_strong = folded.strength > UNLIKE * enzyme.strength  # or it has spread into a context
     return folded if as_strong and folded.score > enzyme.score else enzyme
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastmotif.engine.motifs.background import PAIR_SITES, Background, fit_pairs, weighted_pairs
 from fastmotif.engine.motifs.control import Control
-from fastmotif.engine.motifs.noise import Mean, Noise, depth_rows, grade, weighted_mean
+from fastmotif.engine.motifs.noise import Mean, Noise, grade, weighted_mean
 from fastmotif.engine.motifs.pattern import Motif
 from fastmotif.engine.motifs.sample import SiteSample, evenly, some_members
 from fastmotif.kernels.compile import F32, F64, I64, U64
@@ -30,9 +30,8 @@ class Residuals:
         self.levels = (
             sample.levels - control.predict(sample.contexts, sample.positions) if control else sample.levels
         )
-        self.rows = depth_rows(sample.weights)
         self.noise, self.background = Noise(), Background()
-        self.values, self.grades = np.empty_like(self.levels), np.empty_like(self.rows)
+        self.values, self.grades = np.empty_like(self.levels), np.empty(len(sample), np.uint16)
         self.mean_level = self.mean_raw_level = 0.0
         self.floor, self.rough = LEAST_EFFECT, False
         self.spread = 0.0  # of the background; with a control, that is how much the two runs differ
@@ -59,7 +58,7 @@ class Residuals:
         for start in range(0, len(sample), PIECE):
             part = slice(start, start + PIECE)
             self.values[part] = self.levels[part] - self.background.predict(sample.contexts[part])
-            self.grades[part] = grade(self.values[part], self.rows[part])
+            self.grades[part] = grade(self.values[part], sample.weights[part])
         fewer = evenly(sites, NOISE_SITES)
         self.noise = Noise.estimate(self.values[fewer], sample.weights[fewer])
         predicted = self.levels[fewer] - self.values[fewer]

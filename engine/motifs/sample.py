@@ -3,17 +3,19 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from fastmotif.engine.formats.fasta import Genome
 from fastmotif.engine.motifs.pileup import Pileup
+from fastmotif.engine.workers import Workers
 from fastmotif.kernels.compile import F32, I64, U8, U64
-from fastmotif.kernels.contexts import SLOTS, Packed, marked_sites, match_words, pack_sites, slice_contexts
+from fastmotif.kernels.contexts import SLOTS, count_covered, list_sites, read_sites
+from fastmotif.kernels.site_sets import list_members, match_words, size_of, slice_contexts
 
 BASES = "AC"
 MOST_SITES = 6_000_000  # all of most genomes; a larger one is sampled evenly
+TASK_SITES = 1 << 17  # a multiple of 64
 
 
 @dataclass
@@ -24,6 +26,28 @@ class SiteSample:
     positions: I64
     levels: F32
     weights: F32
+    slices: U64
+
+    @classmethod
+    def at(cls, positions: I64, pileup: Pileup, workers: Workers) -> "SiteSample":
+        size = len(positions)
+        contexts, (levels, weights) = np.empty(size, np.int64), np.empty((2, size), np.float32)
+        slices = np.empty((2 * SLOTS, -(-size // 64)), np.uint64)
+
+        def fill(start: int) -> None:
+            part = slice(start, start + TASK_SITES)
+            read_sites(
+                pileup.genome.codes,
+                pileup.sites,
+                positions[part],
+                contexts[part],
+                levels[part],
+                weights[part],
+            )
+            slice_contexts(contexts[part], slices, start // 64)
+
+        workers.run(fill, range(0, size, TASK_SITES))
+        return cls(contexts, positions, levels, weights, slices)
 
     def __len__(self) -> int:
         return len(self.contexts)
@@ -34,12 +58,6 @@ class SiteSample:
         words[-1:] >>= np.uint64(-len(self) % 64)
         return words
 
-    @cached_property
-    def slices(self) -> U64:
-        slices = np.empty((2 * SLOTS, len(self.everything)), np.uint64)
-        slice_contexts(self.contexts, slices)
-        return slices
-
     def match(self, flanks: U8, among: U64) -> tuple[U64, U64]:
         """The sites `among` that match, and those that are one letter off."""
         inside, near = np.empty_like(among), np.empty_like(among)
@@ -47,36 +65,30 @@ class SiteSample:
         return inside, near
 
 
-def size_of(words: U64) -> int:
-    return int(np.bitwise_count(words).sum())
-
-
 def members(words: U64) -> I64:
-    found = np.empty(size_of(words), np.int64)
-    marked_sites(words, found)
-    return found
+    return list_members(words, 1)
 
 
 def some_members(words: U64, most: int) -> tuple[I64, int]:
     """About `most` of a set, spread evenly, and how many each stands for."""
     step = size_of(words) // most + 1
-    found = members(np.ascontiguousarray(words[::step]))
-    return found + (found & ~63) * (step - 1), step
+    return list_members(words, step), step
 
 
-def sample_sites(pileup: Pileup, ranges: I64 | None = None, most: int | None = None) -> dict[str, SiteSample]:
+def sample_sites(
+    pileup: Pileup, workers: Workers, ranges: I64 | None = None, most: int | None = None
+) -> dict[str, SiteSample]:
     """Sites by base, from `ranges` of positions (rows of start and end) or from the whole genome."""
-    genome = pileup.genome
     most = most or MOST_SITES
-    ranges = genome.ranges() if ranges is None else ranges
-    covered = sum(np.count_nonzero(pileup.sites["weight"][start:end]) for start, end in ranges.tolist())
-    shape = (len(BASES), min(covered, most))  # untouched room takes no memory
-    contexts, positions = np.empty(shape, np.int64), np.empty(shape, np.int64)
-    packed = Packed(contexts, positions, np.empty(shape, np.float32), np.empty(shape, np.float32))
-    counts = np.zeros(len(BASES), np.int64)
-    pack_sites(genome.codes, pileup.sites, ranges, min(1.0, most / max(covered, 1)), packed, counts)
-    parts: list[Any] = list(packed)
-    return {base: SiteSample(*(part[row, : counts[row]] for part in parts)) for row, base in enumerate(BASES)}
+    ranges = pileup.genome.ranges() if ranges is None else ranges
+    covered = count_covered(pileup.sites, ranges)
+    positions = np.empty((len(BASES), min(covered, most) + 1), np.int64)  # untouched room takes no memory
+    counts = list_sites(
+        pileup.genome.codes, pileup.sites, ranges, min(1.0, most / max(covered, 1)), positions
+    )
+    return {
+        base: SiteSample.at(positions[row, : counts[row]], pileup, workers) for row, base in enumerate(BASES)
+    }
 
 
 def evenly(sites: I64, most: int) -> I64:

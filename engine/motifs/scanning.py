@@ -95,9 +95,9 @@ def _scan_pooled(draft: Draft, sources: Inputs, table: KmerTable, known: list[Mo
     workers, pileup = sources.reader.workers, sources.pileup(footprints=True)
     control = sources.control_pileup(pileup)
     sources.reader.progress.stage("Searching for motifs")
-    stored = workers.executor.submit(store_pileup, draft, pileup)
-    controls = controls_of(control, pileup, workers)
-    residuals = {base: Residuals(sample, controls.get(base)) for base, sample in sample_sites(pileup).items()}
+    controls, samples = controls_of(control, pileup, workers), sample_sites(pileup, workers)
+    residuals = {base: Residuals(sample, controls.get(base)) for base, sample in samples.items()}
+    stored = workers.executor.submit(store_pileup, draft, pileup)  # the search leaves a core idle
     search = Search(pileup, residuals, workers)
     scores = scores_of(search.run())
     if spared := [motif for motif in known if motif.fits_window and motif not in scores]:

@@ -10,8 +10,6 @@ from fastmotif.engine.motifs.residuals import PIECE, Residuals
 from fastmotif.engine.workers import Workers
 from fastmotif.kernels.compile import F32, I64, U64
 from fastmotif.kernels.contexts import BEFORE, SLOTS
-from fastmotif.kernels.matching import ANY
-from fastmotif.kernels.shapes import CENTRE
 
 LONGEST_FLANKS, SHORTEST_FLANKS = 7, 3  # letters besides the modified base
 HALF = 4  # letters in either half of a gapped seed, before any is dropped
@@ -113,7 +111,7 @@ def _without(index: int, slots: list[int], sums: F32) -> tuple[list[int], F32]:
 
 
 def _motif_of(base: str, slots: list[int], cell: int) -> Motif:
-    flanks = [ANY] * SLOTS
+    flanks = ["N"] * SLOTS
     for place, slot in enumerate(reversed(slots)):
-        flanks[slot] = 1 << (cell >> 2 * place & 3)
-    return Motif.from_window(np.array([*flanks[:CENTRE], 1 << "AC".index(base), *flanks[CENTRE:]], np.uint8))
+        flanks[slot] = "ACGT"[cell >> 2 * place & 3]
+    return Motif.trimmed("".join([*flanks[:BEFORE], base, *flanks[BEFORE:]]), BEFORE + 1)
