@@ -82,4 +82,4 @@ def test_match_sites(per, pileup_and_bases):
 
 def test_find_motif(per, reader):
     genome, motif = reader.genome, Motif.parse("CAYNNNNNRTG:2")
-    per(len(genome.codes), "position", lambda: motif.find_in_planes(genome.planes, minus=False))
+    per(len(genome.codes), "position", lambda: motif.find(genome.planes, minus=False))

@@ -11,9 +11,9 @@ Each number takes 7 bits a byte, low bits first, and the high bit says that anot
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from fastmotif.kernels.compile import I32, I64, U8, Bools, inner, kernel, leaf
+from fastmotif.kernels.machine import as_int, lowest_bit
 
 TILE_BITS = 16
 TILE = 1 << TILE_BITS
@@ -163,7 +163,7 @@ def _sort_slots(slots: I64) -> None:
     for index in range(len(words)):
         word = words[index]
         while word:
-            slots[count] = index << 5 | trailing_zeros(word)
+            slots[count] = index << 5 | lowest_bit(word)
             word &= word - 1
             count += 1
 
@@ -208,8 +208,9 @@ def sum_repeats(rows: Rows) -> int:
     return min(last + 1, len(keys))
 
 
-# The columns of a summary. Levels are judged from JUDGED_DEPTH reads up.
-SITES, READS, METHYLATED, JUDGED, LOW, MIDDLE, FINGERPRINT = range(7)
+# A summary's columns: sites, reads, methylated reads; sites of JUDGED_DEPTH reads or more, and how many of
+# those are low, and middling; and a fingerprint.
+SITES, FINGERPRINT = 0, 6
 JUDGED_DEPTH = 5
 
 
@@ -228,7 +229,7 @@ def summarise(rows: Rows, summary: I64) -> int:
             end += 1
         reads = modified = judged = low = middle = fingerprint = 0
         for row in range(np.uint64(first), np.uint64(end)):
-            methylated, depth = np.int64(all_methylated[row]), np.int64(all_depths[row])
+            methylated, depth = as_int(all_methylated[row]), as_int(all_depths[row])
             deep = depth >= JUDGED_DEPTH
             mixed = ((keys[row] & 0xFFFFFFFF) ^ methylated << 24 ^ depth << 40) * 0x2545F4914F6CDD1D
             reads, modified, deepest = reads + depth, modified + methylated, max(deepest, depth)

@@ -119,10 +119,9 @@ def pile_reads(data: U8, reads: Reads, starts: I64, tally: Tally, agreement: I64
                 along_reference(
                     cigar, log_levels(unpack_waits(data, read, track), read["passes"][track]), placed
                 )
+                # A match beside an error counts too: modified bases attract errors.
                 for j in range(len(reference)):
-                    placed[j] *= matched[
-                        j
-                    ]  # a match beside an error counts too: modified bases attract errors
+                    placed[j] *= matched[j]
                 add_levels(
                     tally, start, placed[: len(reference)], timed_minus(read, track), read["passes"][track]
                 )

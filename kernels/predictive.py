@@ -24,9 +24,7 @@ ROW = np.repeat(np.arange(ROWS), COLUMNS).astype(np.float32)
 SIGMA = np.tile(COLUMN_SIGMA, ROWS).astype(np.float32)
 MEAN_SQUARE = MU * MU + MU * (1 - MU) * SIGMA / (1 + SIGMA)  # of a sample's true level
 
-STRAY = (
-    1e-3  # the chance that a cell has nothing to do with its site, so that siblings cannot mask each other
-)
+STRAY = 1e-3  # the chance that a cell has nothing to do with its site, lest siblings mask each other
 LOG_UNIT = 256  # log-likelihoods are whole numbers of 1/256, so their sum is the same in any order
 LEAST_LOG = np.float32(-45 * LOG_UNIT)  # of a weight, so that its products stay normal 32-bit numbers
 # How far below the best point a row is still worked on. Leaving an ordinary cell out hardly moves the

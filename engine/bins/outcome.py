@@ -15,8 +15,8 @@ from fastmotif.engine.formats.results import Draft
 from fastmotif.engine.formats.tsv import write_rows
 from fastmotif.engine.motifs.pattern import Motif
 from fastmotif.engine.motifs.readings import Gauge
-from fastmotif.engine.motifs.summary import counted
 from fastmotif.engine.motifs.tables import REAL, TEXT, WHOLE, motif_columns, table_of
+from fastmotif.engine.wording import counted
 from fastmotif.kernels.compile import F64, I64, Bools
 
 SHRINKAGE = 4.0  # precision: a level that rests on a read or two is drawn towards 0 in the components
@@ -86,7 +86,7 @@ def write_outcome(draft: Draft, outcome: Outcome) -> None:
     share = genome.lengths[placed].sum() / genome.lengths.sum()
     draft.run["summary"] += [
         f"{'Checked' if outcome.given else 'Found'} {counted(len(names), 'bin')}, with "
-        f"{counted(len(rows), 'methylated motif')} in all.",
+        f"{counted(len(rows), 'methylated motif')}.",
         f"The bins hold {placed.sum():,} of {counted(len(placed), 'contig')}, and {share:.1%} of the bases.",
     ]
     if draft.run["settings"]["method"] == "pooled":

@@ -196,11 +196,11 @@ def _score_genome(
 
 
 def _append_borealis_model(rows: ModelRows, strata: list[Stratum], chromosomes: list[Name], run: Run) -> None:
+    folder = run.folder / borealis_tables.FOLDER
     groups = with_stems([" ".join(filter(None, (stratum.group, stratum.sex))) for stratum in strata])
     for stratum, group in zip(strata, groups, strict=True):
         own = rows.only(rows.stratum == stratum.number)
-        fits = np.rec.fromarrays([own.key, own.mu, own.sigma], names="key,mu,sigma")
-        borealis_tables.append_model(run.folder / borealis_tables.FOLDER, fits, chromosomes, group)
+        borealis_tables.append_model(folder, own.key, own.mu, own.sigma, chromosomes, group)
 
 
 def _rated_runs(found: Gathered, comparison: Comparison, run: Run, skipped: Counter[str]) -> Records:

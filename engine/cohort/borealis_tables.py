@@ -1,8 +1,9 @@
 """BOREALIS's own tables: a model CSV for each chromosome, and a table for each sample and chromosome."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from fastmotif.engine.errors import DataError
 from fastmotif.engine.formats.delimited import open_table
 from fastmotif.engine.formats.file_names import file_stems
 from fastmotif.engine.formats.tsv import cell
-from fastmotif.kernels.compile import I64
+from fastmotif.kernels.compile import F64, I64
 
 FOLDER = "borealis"
 MODEL_COLUMNS = {"chr": pa.string(), "pos": pa.float64(), "mu": pa.float64(), "theta": pa.float64()}
@@ -31,17 +32,17 @@ def with_stems(names: Sequence[str]) -> list[Name]:
     return list(map(Name, names, file_stems(name[:LONGEST_NAME] for name in names)))
 
 
-def append_model(folder: Path, rows: Records, chromosomes: list[Name], group: Name) -> None:
-    for chromosome, part in _by_chromosome(rows, chromosomes):
+def append_model(folder: Path, keys: I64, mu: F64, sigma: F64, chromosomes: list[Name], group: Name) -> None:
+    for chromosome, part in _by_chromosome(keys, chromosomes):
         path = folder / f"CpG_model_{f'{group.stem}_' if group.text else ''}{chromosome.stem}.csv"
-        columns = {"pos": part["key"] & POSITION, "mu": part["mu"], "theta": part["sigma"]}
+        columns = {"pos": keys[part] & POSITION, "mu": mu[part], "theta": sigma[part]}
         _append(path, chromosome.text, columns, ",")
 
 
 def write_sample_tables(folder: Path, sample: Name, rows: Records, chromosomes: list[Name]) -> None:
     """`rows` are all of a sample's tests on some chromosomes, by position."""
-    for chromosome, part in _by_chromosome(rows, chromosomes):
-        part = part[np.argsort(part["p"], kind="stable")]
+    for chromosome, own in _by_chromosome(rows["key"], chromosomes):
+        part = rows[own][np.argsort(rows["p"][own], kind="stable")]
         pos, effect = part["key"] & POSITION, part["methylated"] / part["depth"] - part["mu"]
         verdict = pa.array(["NA", "TRUE", "FALSE"]).take(
             (effect < -CLEAR_EFFECT) + 2 * (effect > CLEAR_EFFECT)
@@ -52,15 +53,15 @@ def write_sample_tables(folder: Path, sample: Name, rows: Records, chromosomes: 
         _append(path, chromosome.text, columns, "\t", afresh=True)
 
 
-def _by_chromosome(rows: Records, chromosomes: list[Name]) -> Iterator[tuple[Name, Records]]:
-    for part in np.split(rows, np.flatnonzero(np.diff(rows["key"] >> 32)) + 1) if len(rows) else ():
-        yield chromosomes[part["key"][0] >> 32], part
+def _by_chromosome(keys: I64, chromosomes: list[Name]) -> Iterator[tuple[Name, slice]]:
+    for first, end in pairwise(np.flatnonzero(np.diff(keys >> 32, prepend=-1, append=-1))):
+        yield chromosomes[keys[first] >> 32], slice(first, end)
 
 
 def _append(
-    path: Path, chromosome: str, columns: dict[str, I64], delimiter: str, afresh: bool = False
+    path: Path, chromosome: str, columns: Mapping[str, Any], delimiter: str, afresh: bool = False
 ) -> None:
-    table = pa.table({"chr": pa.repeat(cell(chromosome), len(columns["pos"]))} | columns)
+    table = pa.table({"chr": pa.repeat(cell(chromosome), len(columns["pos"])), **columns})
     quoting = "needed" if {delimiter, '"'} & set(chromosome) else "none"
     with path.open("wb" if afresh else "ab") as file:
         if not file.tell():

@@ -23,9 +23,7 @@ def cohort_workers(threads: int | None, scheduler: str | None, shared: Path) -> 
         from distributed import Client, KilledWorker
         from distributed.client import FutureCancelledError
     except ImportError:
-        raise UsageError(
-            "--scheduler needs Dask; install it with: pip install 'fastmotif[cluster]'"
-        ) from None
+        raise UsageError("--scheduler needs Dask; install it with: pip install 'dask[distributed]'") from None
     where = {"scheduler_file" if scheduler.endswith(".json") else "address": scheduler}
     if "scheduler_file" in where:
         Path(scheduler).stat()  # Dask would wait for a missing file without end

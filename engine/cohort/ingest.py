@@ -23,10 +23,8 @@ from fastmotif.kernels.counts import FINGERPRINT, MOST_ROW_BYTES, SITES, TILE, T
 MOST_CONTIGS = 2_000_000  # of one file; a fragmented plant assembly has a few hundred thousand
 MOST_BYTES = 2**32 - 1  # of one sample's counts: over a billion rows
 SORTED_ROWS = 1 << 20  # unsorted rows are sorted this many at a time, so that their pieces are long
-FINGERPRINTS, FINGERPRINT_SITES = (
-    24,
-    20,
-)  # fewer sites could be guessed from their fingerprint, or agree by chance
+FINGERPRINTS = 24
+FINGERPRINT_SITES = 20  # fewer could be guessed from their fingerprint, or agree by chance
 
 
 class Totals(NamedTuple):

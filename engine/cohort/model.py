@@ -59,7 +59,7 @@ class ModelRows(NamedTuple):
         return rows.only(np.argsort(rows.key, kind="stable"))
 
     def only(self, which: I64 | Bools) -> "ModelRows":
-        return self._make(np.asarray(column)[which] for column in self)
+        return ModelRows(*(getattr(self, name)[which] for name in self._fields))
 
 
 @dataclass

@@ -105,9 +105,8 @@ def settle_strands(store: Store, cpgs: CpgMap, task: Settling) -> tuple[Stored, 
             on_cpg = past_c <= (stored.strands == "unlabelled")
             rows = rows._replace(key=rows.key - past_c * on_cpg)
             if not on_cpg.all():
-                stray = (
-                    rows.key[~on_cpg] >> 32 << 32
-                )  # on a contig that the reference lacks, such as a spike-in?
+                # Is it on a contig that the reference lacks, such as a spike-in?
+                stray = rows.key[~on_cpg] >> 32 << 32
                 absent += np.sum(
                     np.diff(np.searchsorted(everywhere, [stray, stray + (1 << 32)]), axis=0) == 0
                 )

@@ -1,7 +1,6 @@
 """`samples.tsv`, and the sentences that say what was found."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from fastmotif.engine.cohort.comparison import Comparison
 from fastmotif.engine.cohort.loading import Cohort
 from fastmotif.engine.cohort.settings import SIGNIFICANT
 from fastmotif.engine.cohort.strata import Kind
+from fastmotif.engine.wording import counted, first_few
 from fastmotif.kernels.compile import I64
 
 MOST_NAMED = 5
@@ -112,16 +112,9 @@ def describe(cohort: Cohort, comparison: Comparison, calls: Calls) -> tuple[pa.T
     for name, own in zip(cohort.names, remarks, strict=True):
         for heading, _ in own:
             named.setdefault(heading, []).append(name)
-    return pa.table(columns), [f"{heading}: {_some(names)}." for heading, names in named.items()]
-
-
-def _some(names: Sequence[str]) -> str:
-    rest = len(names) - MOST_NAMED
-    return ", ".join(names[:MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number or 'no':{',' if number else ''}} {noun}{'' if number == 1 else 's'}"
+    return pa.table(columns), [
+        f"{heading}: {first_few(names, MOST_NAMED)}." for heading, names in named.items()
+    ]
 
 
 def headline(calls: Calls, regions: pa.Table, sites: int, predictive: bool) -> list[str]:
@@ -129,8 +122,8 @@ def headline(calls: Calls, regions: pa.Table, sites: int, predictive: bool) -> l
         (calls.regions, "outlying region") if predictive else (calls.outlier_sites, "outlying site")
     )
     where = f" in {np.count_nonzero(counts):,} of" if counts.any() else " in"
-    found = f"Found {_count(int(counts.sum()), noun)} at q <= {SIGNIFICANT}"
-    sentences = [f"{found}{where} {_count(len(counts), 'sample')}, over {_count(sites, 'CpG site')}."]
+    found = f"Found {counted(int(counts.sum()), noun)} at q <= {SIGNIFICANT}"
+    sentences = [f"{found}{where} {counted(len(counts), 'sample')}, over {counted(sites, 'CpG site')}."]
     if not sites:
         sentences = ["Nothing was tested: no site has enough comparable samples for a model."]
     for best in regions.slice(0, int(counts.any())).to_pylist():

@@ -113,7 +113,7 @@ def _counts(rows: Rows) -> tuple[I32, I32]:
     # Unsigned, so that no sum of two counts overflows.
     parts = [rows[name].view(np.uint32) for name in ("methylated", "unmethylated") if name in rows]
     counted = reduce(np.add, parts or [np.zeros(1, np.uint32)])
-    total = rows["depth"] if "depth" in rows else counted
+    total = rows.columns.get("depth", counted)
     rows.refuse(total > MAX_DEPTH, f"has more than {MAX_DEPTH:,} reads, which is the limit")
     depth: I32 = total.view(np.int32)
     if "depth" not in rows:

@@ -154,12 +154,12 @@ class Table:
                     # Forget the words that only that line had.
                     known = int(np.searchsorted(into.words[:known, 1], found.start()))
                 if rows:
-                    spans = into.words[:known].tolist()
+                    columns, starts, stops = into.words[:known].T.tolist()
                     yield Rows(
                         self.path,
                         dict(zip(names.values(), into.values[:, :rows], strict=True)),
-                        [str(block[start:stop], "utf-8", "replace") for _, start, stop in spans],
-                        [names[column] for column, _, _ in spans],
+                        [str(block[span], "utf-8", "replace") for span in map(slice, starts, stops)],
+                        [names[column] for column in columns],
                     )
 
     def sample(self, plan: Plan) -> Rows:

@@ -18,6 +18,7 @@ from fastmotif.engine.formats.bgzf import CURE, inflate
 from fastmotif.engine.formats.converted import as_bam, needs_conversion
 from fastmotif.engine.formats.fasta import Genome
 from fastmotif.engine.progress import SILENT, Progress
+from fastmotif.engine.wording import first_few
 from fastmotif.engine.workers import Workers
 from fastmotif.kernels import bam
 from fastmotif.kernels.compile import I64, U8
@@ -201,9 +202,7 @@ class Reader:
             reads["state"] = bam.OTHER_SAMPLE
 
     def _check_samples(self, stream: BamStream, samples: set[str]) -> None:
-        listed = ", ".join(sorted(samples)[:MOST_SAMPLES_NAMED]) + ", ..." * (
-            len(samples) > MOST_SAMPLES_NAMED
-        )
+        listed = first_few(sorted(samples), MOST_SAMPLES_NAMED)
         if (chosen := self.choice.sample) is not None:
             if not any(chosen in (name, *name.rsplit("/", 1)) for name in samples):
                 raise UsageError(f"{stream.name}: no read is of sample {chosen}; choose among {listed}")

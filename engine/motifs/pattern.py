@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmotif.engine.errors import UsageError
 from fastmotif.kernels.compile import I64, U8, U64
-from fastmotif.kernels.matching import bit_planes, match_starts
+from fastmotif.kernels.matching import match_starts
 from fastmotif.kernels.shapes import CENTRE, WINDOW, shape_cost
 
 IUPAC = "-ACMGRSVTWYHKDBN"  # a letter's index is its set of bases: A 1, C 2, G 4, T 8
@@ -62,11 +62,7 @@ class Motif:
     def letters(self) -> U8:
         return _letters_of(self.pattern)
 
-    def find(self, codes: U8) -> I64:
-        """Offsets of the modified base on one strand of base codes."""
-        return self.find_in_planes(bit_planes(codes), minus=False)
-
-    def find_in_planes(self, planes: U64, minus: bool, ranges: I64 | None = None) -> I64:
+    def find(self, planes: U64, minus: bool, ranges: I64 | None = None) -> I64:
         """Positions of the modified base on one strand; only within `ranges` of whole contigs, if given."""
         seen = self
         if minus:

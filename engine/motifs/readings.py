@@ -31,7 +31,7 @@ class Places(NamedTuple):
     @classmethod
     def of(cls, motif: Motif, genome: Genome, ranges: I64 | None = None) -> "Places":
         """The modified base of each site of a motif, on both strands, in the genome's order."""
-        plus, minus = (motif.find_in_planes(genome.planes, strand, ranges) for strand in (False, True))
+        plus, minus = (motif.find(genome.planes, strand, ranges) for strand in (False, True))
         both = np.sort(np.concatenate([2 * plus, 2 * minus + 1]), kind="stable")
         return cls(both >> 1, (both & 1).astype(bool))
 

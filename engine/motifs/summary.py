@@ -7,6 +7,7 @@ from fastmotif.engine.formats.reads import ReadCounts
 from fastmotif.engine.motifs.findings import Finding
 from fastmotif.engine.motifs.judge import LEAST_SCORE
 from fastmotif.engine.motifs.residuals import Residuals
+from fastmotif.engine.wording import counted, first_few
 
 MOTIFS_NAMED = 8
 MOST_ISOLATE_CONTIGS, LARGEST_ISOLATE = 50, 12_000_000
@@ -16,16 +17,11 @@ COSTS = {4: 9.0, 5: 11.0, 6: 13.0, 7: 17.0, 8: 19.0}
 SPARE_EVIDENCE = 1.5  # to find a motif in most runs, not in half of them
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def what_was_found(findings: Sequence[Finding]) -> str:
     if not findings:
         return "No methylated motif was found."
     names = [f"{finding.motif} ({finding.columns['type'] or 'no known type'})" for finding in findings]
-    more = f", and {len(names) - MOTIFS_NAMED} more" if len(names) > MOTIFS_NAMED else ""
-    return f"Found {counted(len(names), 'methylated motif')}: {', '.join(names[:MOTIFS_NAMED])}{more}."
+    return f"Found {counted(len(names), 'methylated motif')}: {first_few(names, MOTIFS_NAMED)}."
 
 
 def mixture_advice(genome: Genome | None) -> list[str]:

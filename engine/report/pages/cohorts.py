@@ -14,6 +14,7 @@ from fastmotif.engine.report.figures.cohorts import (
 )
 from fastmotif.engine.report.figures.parts import Row, Spec
 from fastmotif.engine.report.html import Html, code, figure, figures, note, section, table
+from fastmotif.engine.wording import first_few
 
 MOST_ROWS = 2_000  # a page stays quick; the tables beside it are whole
 MOST_NAMES_IN_A_CELL = 5
@@ -31,9 +32,7 @@ def _names(field: str) -> Callable[[Row], str]:
 
 
 def _shared_with(row: Row) -> str:
-    names = (row["shared_with"] or "").split(",")
-    rest = len(names) - MOST_NAMES_IN_A_CELL
-    return ", ".join(names[:MOST_NAMES_IN_A_CELL]) + f" and {rest:,} more" * (rest > 0)
+    return first_few((row["shared_with"] or "").split(","), MOST_NAMES_IN_A_CELL)
 
 
 ANNOTATION: Columns = {

@@ -153,7 +153,7 @@ def methylate(genome: Genome, methylases: Sequence[Methylase], random: np.random
     planes = bit_planes(genome.letters[PADDING:-PADDING])
     found = []
     for methylase in methylases:
-        on_plus, on_minus = (methylase.motif.find_in_planes(planes, minus) for minus in (False, True))
+        on_plus, on_minus = (methylase.motif.find(planes, minus) for minus in (False, True))
         positions = np.concatenate([on_plus, on_minus]).astype(np.int64) + PADDING
         methylated = random.random(len(positions)) < methylase.share
         slowdown = random.uniform(*SLOWDOWNS[methylase.type])
