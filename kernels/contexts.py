@@ -16,6 +16,8 @@ from fastmotif.kernels.pileup import LEVEL_STEPS, Sites
 BEFORE, AFTER = 14, 17
 SLOTS = BEFORE + AFTER
 TRIPLETS = -(-SLOTS // 3)
+# Multiplying by these gathers the low two bits of four bytes in the fourth.
+FIRST_HIGHEST, FIRST_LOWEST = 0x40100401, 0x01041040
 GOLDEN = 0x9E3779B9  # multiples of the golden ratio spread a sample evenly
 
 
@@ -51,12 +53,23 @@ def list_sites(genome: U8, sites: Sites, ranges: I64, share: float, positions: I
 
 
 @leaf
+def _eight_bases(genome: U8, at: int) -> tuple[int, int]:
+    """In 16 bits: with the first base highest, and with it lowest. An unknown base stands in as a known one."""
+    word = 0
+    for place in range(8):  # the compiler makes one load of this
+        word |= as_int(genome[np.uint64(at + place)]) << 8 * place
+    low, high = word & 0x03030303, word >> 32 & 0x03030303
+    falling = (low * FIRST_HIGHEST >> 24 & 0xFF) << 8 | high * FIRST_HIGHEST >> 24 & 0xFF
+    return falling, (high * FIRST_LOWEST >> 24 & 0xFF) << 8 | low * FIRST_LOWEST >> 24 & 0xFF
+
+
+@leaf
 def _context(genome: U8, position: int, minus: bool) -> int:
-    """An unknown base stands in as a known one."""
-    first, flip, word = np.uint64(position - (AFTER if minus else BEFORE)), 3 * minus, 0
-    for place in range(SLOTS + 1):
-        shift = 2 * place if minus else 2 * (SLOTS - place)
-        word |= (as_int(genome[first + np.uint64(place)]) & 3 ^ flip) << shift
+    first, along, against = position - BEFORE - (AFTER - BEFORE) * minus, 0, 0
+    for part in range(4):
+        falling, rising = _eight_bases(genome, first + 8 * part)
+        along, against = along << 16 | falling, against | rising << 16 * part
+    word = along ^ (along ^ ~against) & -as_int(minus)  # no branch to guess
     before = word >> 2 * (AFTER + 1) & (1 << 2 * BEFORE) - 1
     return before << 2 * AFTER | word & (1 << 2 * AFTER) - 1
 
