@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmotif.engine.formats.site_calls import GFF_CODES
 from fastmotif.engine.motifs.climb import Enzyme
-from fastmotif.engine.motifs.fractions import Mixture, fit_mixture
+from fastmotif.engine.motifs.fractions import WEAKEST_FULL_EFFECT, Mixture, fit_mixture
 from fastmotif.engine.motifs.judge import LEAST_SCORE
 from fastmotif.engine.motifs.noise import grade, weighted_mean
 from fastmotif.engine.motifs.pattern import Motif, reverse_complement
@@ -18,7 +18,6 @@ from fastmotif.kernels.compile import Bools
 
 KINETIC_TYPES = {"A": "m6A", "C": "m4C"}
 TYPE_NAMES = {code: name for name, code in GFF_CODES.items()}
-WEAKEST_FULL_EFFECT = 0.4  # m4C at every site; a motif that is surely below this is not methylated throughout
 SMALLEST_P = 1e-300
 
 

@@ -15,6 +15,7 @@ SPREADS = (0.1, 0.2, 0.3)
 MOST_SITES_TRUSTED = 1000  # with more, the model's own error outweighs the sampling error
 # One read cannot tell an unmarked site from an unmarked cell, and a weak effect cannot tell anything.
 LEAST_READS, LEAST_SEPARATION, WIDEST_INTERVAL = 2.0, 1.0, 0.5
+WEAKEST_FULL_EFFECT = 0.4  # m4C in every cell; a site that is surely below this is not methylated throughout
 LEAST_UNMARKED = 0.02  # no prior is surer than this that a site is marked, or that it is not
 CALL_PROBABILITY, CALL_RATIO = 0.9, 4.0  # a call needs both: the site's own reads must agree with the prior
 CALLS = ("undecided", "methylated", "unmethylated")
@@ -43,6 +44,7 @@ class Mixture(NamedTuple):
 def fit_mixture(readings: Readings, noise: Noise, least_effect: float) -> Mixture:
     """Marked and unmarked sites, with the effect and its spread integrated out."""
     covered = readings.weights > 0
+    noise = noise.at_level(float(readings.expected[covered].sum() / max(covered.sum(), 1)))
     grades = grade(readings.residuals, readings.weights)
     counts = np.bincount(grades[covered], minlength=GRADES)
     seen, effects = np.flatnonzero(counts), EFFECTS[least_effect <= EFFECTS]
@@ -65,10 +67,13 @@ def fit_mixture(readings: Readings, noise: Noise, least_effect: float) -> Mixtur
     ].tolist()
     read = readings.reads > 0
     precision = noise.precisions(readings.weights[covered]).sum() / max(covered.sum(), 1)
+    effect = max(mean / middle, least_effect)
     told = (
         readings.reads.sum() >= LEAST_READS * max(read.sum(), 1)
         and high - low <= WIDEST_INTERVAL
-        and max(mean / middle, least_effect) * np.sqrt(precision) >= LEAST_SEPARATION
+        and effect * np.sqrt(precision) >= LEAST_SEPARATION
+        # Faint sites are marked in few cells, and then chance decides which of them show it.
+        and (effect >= WEAKEST_FULL_EFFECT or high > 1 - LEAST_UNMARKED)
     )
     site_ratios = np.where(read, (posterior.sum(axis=0) @ ratios)[grades], 1.0)
     return Mixture(middle, low - FRACTIONS[0], high + FRACTIONS[0], bool(told), site_ratios)

@@ -45,23 +45,33 @@ class Judge:
         """What of the enzyme stands, with a score that allows for context."""
         if enzyme.score < LEAST_SCORE:
             return None
-        standing = {motif: found for motif in enzyme.motifs if (found := self.evidence(motif, enzyme)) > 0}
-        if len(standing) < len(enzyme.motifs):
-            return self.verdict(self.terrain.rate(*standing)) if standing else None
+        found = {motif: self.evidence(motif, enzyme) for motif in enzyme.motifs}
+        standing = [motif for motif in found if found[motif] > 0]
+        if len(standing) == len(found):
+            return self._rescored(enzyme, found)
+        if not standing or not (alone := self.verdict(self.terrain.rate(*standing))):
+            return None
+        # The other strand of a sure motif is one candidate, not the slowest of millions.
+        (mate,) = found.keys() - standing
+        found[mate] = self.evidence(mate, enzyme, vouched_for=True)
+        paired = self._rescored(enzyme, found) if found[mate] > 0 else None
+        return paired if paired and paired.score > alone.score else alone
+
+    def _rescored(self, enzyme: Enzyme, found: dict[Motif, float]) -> Enzyme | None:
         lost = sum(
             fit.evidence * (1 - left / max(self.terrain.rate(motif).fits[0].evidence, left))
-            for fit, (motif, left) in zip(enzyme.fits, standing.items(), strict=True)
+            for fit, (motif, left) in zip(enzyme.fits, found.items(), strict=True)
         )
         return enzyme._replace(score=enzyme.score - lost) if enzyme.score - lost >= LEAST_SCORE else None
 
-    def evidence(self, motif: Motif, enzyme: Enzyme) -> float:
+    def evidence(self, motif: Motif, enzyme: Enzyme, vouched_for: bool = False) -> float:
         """The log Bayes factor beyond what a context could give; 0 if another cause explains the motif."""
         residuals, sites = self.terrain.residuals[motif.base], self.terrain.sites(motif)
         if not len(sites):
             return 0.0
         residual, slowing = residuals.mean(sites), residuals.slowing(sites).value
         edge, softest = self._edges(motif, enzyme)
-        patchy = self.terrain.rate(motif).fits[0].share < CLEAN_SHARE
+        patchy = self.terrain.rate(motif).fits[0].share < CLEAN_SHARE and not vouched_for
         # Until a motif is set aside the background takes up a part of it; and no motif is faster than usual.
         effect = min(
             max(residual.value, slowing - max(BACKGROUND_OF_EDGE * edge, softest)),
@@ -73,7 +83,7 @@ class Judge:
         ):
             return 0.0
         evidence = 0.0
-        least = residuals.floor + KEPT_OF_EDGE * edge + grading
+        least = residuals.floor * (CHANCE_CONTEXT if vouched_for else 1) + KEPT_OF_EDGE * edge + grading
         if self._at_marked_sites(motif, sites, effect, grading) - math.sqrt(residual.variance) > least:
             context = KEPT_OF_EDGE * edge + CHANCE_CONTEXT * residuals.floor * (len(motif.pattern) <= REACH)
             beyond = residuals.values[sites] + np.float32(effect - residual.value - context)

@@ -74,6 +74,10 @@ class Noise:
             noise = cls(max(site, LEAST_SITE_SPREAD**2), max(read, 1e-3))
         return noise
 
+    def at_level(self, expected: float) -> "Noise":
+        """A slow context widens the spread of a site's reads, as a modified base does."""
+        return Noise(self.site, self.read * (1 + WIDENING * max(expected, 0)) ** 2)
+
     def precisions(self, weights: F32) -> F32:
         return np.asarray(weights / (np.float32(self.site) * weights + np.float32(self.read)), np.float32)
 

@@ -24,6 +24,10 @@ def motifs_of(enzymes: Iterable[Enzyme]) -> list[Motif]:
     return [motif for enzyme in enzymes for motif in enzyme.motifs]
 
 
+def _outdoes(pair: Enzyme, single: Enzyme) -> bool:
+    return len(pair.motifs) > len(single.motifs) and pair.score > single.score
+
+
 class Search:
     def __init__(self, pileup: Pileup, residuals: Mapping[str, Residuals], workers: Workers) -> None:
         self.pileup, self.residuals, self.workers = pileup, residuals, workers
@@ -142,13 +146,16 @@ class Search:
         if enzyme.score < LEAST_SCORE or judge.terrain.has_faded(enzyme):
             return []
         enzyme = fold(judge.terrain, enzyme)
-        if parts := split(judge.terrain, enzyme):
-            verdicts = [
-                self.judge([*self.enzymes, other]).verdict(part) for part, other in (parts, parts[::-1])
-            ]
-            if verdicts[0]:
-                return [verdict for verdict in verdicts if verdict]
-        return [verdict] if (verdict := judge.verdict(enzyme)) else []
+        whole = [verdict] if (verdict := judge.verdict(enzyme)) else []
+        if not (parts := split(judge.terrain, enzyme)):
+            return whole
+        first, second = (
+            self.judge([*self.enzymes, other]).verdict(part) for part, other in (parts, parts[::-1])
+        )
+        # A partner that is let go may climb into a context, which is no reason to part the two.
+        if not first or (not second and any(_outdoes(pair, first) for pair in whole)):
+            return whole
+        return [first, second] if second else [first]
 
     def _merge(self) -> None:
         for first, second in combinations(list(self.enzymes), 2):
