@@ -54,7 +54,7 @@ def list_sites(genome: U8, sites: Sites, ranges: I64, share: float, positions: I
 
 @leaf
 def _eight_bases(genome: U8, at: int) -> tuple[int, int]:
-    """In 16 bits: with the first base highest, and with it lowest. An unknown base stands in as a known one."""
+    """In 16 bits: with the first base highest, and with it lowest. An unknown base passes for a known one."""
     word = 0
     for place in range(8):  # the compiler makes one load of this
         word |= as_int(genome[np.uint64(at + place)]) << 8 * place
