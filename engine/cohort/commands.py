@@ -7,11 +7,11 @@ from typing import Any
 
 from fastmotif.engine.cohort.analysis import Request, analyse
 from fastmotif.engine.cohort.model import Recipe, open_model
-from fastmotif.engine.cohort.samples import Sample, as_paths, find_samples
+from fastmotif.engine.cohort.samples import Sample, find_samples
 from fastmotif.engine.cohort.settings import CohortSettings
 from fastmotif.engine.errors import DataError, UsageError
 from fastmotif.engine.formats.annotation import same_build
-from fastmotif.engine.formats.results import PathLike, Result
+from fastmotif.engine.formats.results import PathLike, Result, as_paths
 from fastmotif.engine.formats.text import shown
 from fastmotif.engine.progress import SILENT, Progress
 

@@ -1,14 +1,13 @@
 """Which samples there are: from files, folders and a sample sheet."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fastmotif.engine.cohort.chromosomes import natural_order
 from fastmotif.engine.errors import DataError, UsageError
 from fastmotif.engine.formats.names import sample_name
-from fastmotif.engine.formats.results import PathLike
 from fastmotif.engine.formats.sheets import read_sample_sheet
 from fastmotif.engine.formats.text import shown
 
@@ -27,11 +26,6 @@ class Sample:
     @property
     def source(self) -> Path:
         return self.paths[0] if len(self.paths) == 1 else self.paths[0].parent
-
-
-def as_paths(given: PathLike | Iterable[PathLike] | None) -> list[Path]:
-    """One path, several or none, as a list."""
-    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given or ()]
 
 
 def find_samples(inputs: list[Path], sheet: Path | None = None) -> list[Sample]:

@@ -8,7 +8,7 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,6 +27,11 @@ MANIFEST = "run.json"
 EDITABLE = (".tsv", ".csv", ".bed")  # people add their notes to these
 OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 PathLike = str | os.PathLike[str]
+
+
+def as_paths(given: PathLike | Iterable[PathLike] | None) -> list[Path]:
+    """One path, several or none, as a list."""
+    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given or ()]
 
 
 @dataclass(frozen=True)

@@ -36,9 +36,9 @@ def write_rows(path: Path, rows: Iterable[Iterable[object]], delimiter: str = "\
         file.writelines(delimiter.join(map(field, row)) + "\n" for row in rows)
 
 
-def write_tsv(path: Path, table: pa.Table, delimiter: str = "\t") -> None:
+def write_tsv(path: Path, table: pa.Table) -> None:
     rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
-    write_rows(path, [table.column_names, *rows], delimiter)
+    write_rows(path, [table.column_names, *rows])
 
 
 def read_tsv(path: Path, types: Mapping[str, str]) -> pa.Table:

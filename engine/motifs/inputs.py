@@ -1,6 +1,5 @@
 """From the files that a user gives to pileups: reads, site calls, or an earlier result."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from importlib import import_module
@@ -13,7 +12,7 @@ import pyarrow.parquet as pq
 from fastmotif.engine.errors import DataError, UsageError
 from fastmotif.engine.formats.fasta import GAP, Genome
 from fastmotif.engine.formats.reads import ReadCounts, Reader
-from fastmotif.engine.formats.results import Draft, PathLike, open_result
+from fastmotif.engine.formats.results import Draft, PathLike, as_paths, open_result
 from fastmotif.engine.formats.site_calls import site_call_format
 from fastmotif.engine.motifs.calls import pile_calls
 from fastmotif.engine.motifs.medians import Medians, pile_medians
@@ -109,8 +108,7 @@ class Inputs:
 def checked_paths(inputs: PathLike | Iterable[PathLike], method: str) -> list[Path]:
     if method not in METHODS:
         raise UsageError(f"--method is {method}; give {' or '.join(METHODS)}")
-    paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
-    if not paths:
+    if not (paths := as_paths(inputs)):
         raise UsageError("no input; give reads or site calls")
     if len({path.resolve() for path in paths}) < len(paths):
         raise UsageError("an input is given twice, and would count double; give each once")

@@ -33,16 +33,15 @@ def text(value: object) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     if isinstance(value, float):
-        return (
-            ""
-            if math.isnan(value)
-            else f"{value:,.0f}"
-            if abs(value) >= 99.95
-            else f"{value:#.3g}"
-            if value
-            else "0"
-        )
+        return _decimal(value)
     return "" if value is None else escape(str(value))
+
+
+def _decimal(value: float) -> str:
+    """Three digits, or the whole number if it has more."""
+    if math.isnan(value):
+        return ""
+    return f"{value:#.3g}" if 0 < abs(value) < 99.95 else f"{value:z,.0f}"
 
 
 def element(name: str, *content: object, kind: str = "") -> Html:
