@@ -20,9 +20,10 @@ from fastmotif.kernels.pileup import LEVEL_STEPS, SITE
 CONTEXT = {"GC:2": 0.25, "CC:1": 0.25, "CNG:1": 0.25, "GCCG:2": 0.1}
 
 
-def found(folder, effects):
+def found(folder, effects, repeat=""):
     rng = np.random.default_rng(1)
-    genome = read_genome(pacbio.write_fasta(folder / "ref.fa", {"one": pacbio.random_bases(rng, 400_000)}))
+    bases = pacbio.random_bases(rng, 200_000) + repeat + pacbio.random_bases(rng, 200_000)
+    genome = read_genome(pacbio.write_fasta(folder / "ref.fa", {"one": bases}))
     levels = rng.normal(0, 0.25, len(genome.codes))
     for text, effect in [*CONTEXT.items(), *effects.items()]:
         levels[Places.of(Motif.parse(text), genome).positions] += effect
@@ -39,6 +40,12 @@ def test_a_sure_motif_vouches_for_its_partner(tmp_path):
 
 def test_a_context_opposite_a_motif_is_not_its_partner(tmp_path):
     assert found(tmp_path, {"ACGGC:2": 1.0}) == {"ACGGC:2"}
+
+
+@pytest.mark.parametrize("copies", [15, 40, 200])
+def test_a_slow_tandem_repeat_is_no_motif(tmp_path, copies):
+    unit = "ATTGAACG"
+    assert found(tmp_path, {f"{2 * unit}:1": 1.2}, repeat=copies * unit) == set()
 
 
 def readings(residuals, expected):

@@ -24,7 +24,7 @@ CHANCE_CONTEXT = 0.4  # of the floor: what any pattern within the polymerase's r
 REACH = 10  # bases that the polymerase feels at once
 FELT_SLOTS = slice(BEFORE - 4, BEFORE + 8)
 FELT_BITS = sum(3 << 2 * (SLOTS - 1 - slot) for slot in range(SLOTS)[FELT_SLOTS])
-COMPARED_SITES = 100
+COMPARED_SITES, MOSTLY_DISTINCT = 100, 0.9  # a few sites of any motif are alike by chance
 RUN_DIFFERENCE = 0.25  # how much a slowing of 1 may differ between two runs; a slight one differs far less
 OWN_GRADING = 0.1  # of its effect: how much an enzyme's varies with the letters around
 # What may be left of a motif's slowing after any one letter is changed. Contexts are patchy, so a pattern
@@ -66,8 +66,8 @@ class Judge:
 
     def evidence(self, motif: Motif, enzyme: Enzyme, vouched_for: bool = False) -> float:
         """The log Bayes factor beyond what a context could give; 0 if another cause explains the motif."""
-        residuals, sites = self.terrain.residuals[motif.base], self.terrain.sites(motif)
-        if not len(sites):
+        residuals = self.terrain.residuals[motif.base]
+        if not len(sites := _unrepeated(residuals, self.terrain.sites(motif))):
             return 0.0
         residual, slowing = residuals.mean(sites), residuals.slowing(sites).value
         edge, softest = self._edges(motif, enzyme)
@@ -92,11 +92,7 @@ class Judge:
         if residuals.control:
             evidence = _against_control(residuals, motif, sites, effect, SHARP * edge + grading, evidence)
         positions = residuals.sample.positions[sites]
-        if evidence <= 0 or is_echo(self.pileup, positions, effect, self.others):
-            return 0.0
-        # Sites that feel alike to the polymerase, as in a repeat, are slow or fast together, and count once.
-        contexts = residuals.sample.contexts[evenly(sites, COMPARED_SITES)] & FELT_BITS
-        return evidence * len(set(contexts.tolist())) / len(contexts)
+        return 0.0 if evidence <= 0 or is_echo(self.pileup, positions, effect, self.others) else evidence
 
     def _edges(self, motif: Motif, enzyme: Enzyme) -> tuple[float, float]:
         """How slow the sites one letter off are: on average, and at the softest letter.
@@ -121,6 +117,14 @@ class Judge:
         )
         resolved = fit.effect * math.sqrt(precision) > RESOLVED_Z and grading < effect / 4
         return effect / math.sqrt(fit.share) if resolved else effect
+
+
+def _unrepeated(residuals: Residuals, sites: I64) -> I64:
+    """Sites that feel alike to the polymerase, as in a repeat, are slow or fast together, and count once."""
+    some = residuals.sample.contexts[evenly(sites, COMPARED_SITES)] & FELT_BITS
+    if len(set(some.tolist())) >= MOSTLY_DISTINCT * len(some):
+        return sites
+    return sites[np.sort(np.unique(residuals.sample.contexts[sites] & FELT_BITS, return_index=True)[1])]
 
 
 def _against_control(
