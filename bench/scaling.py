@@ -84,9 +84,11 @@ def tick_handler(counts):
 
 def ticks_by_stage(warm_up, command):
     from fastmotif.cli.main import run
+    from fastmotif.cli.startup import tune_process
     from fastmotif.engine import workers
     from fastmotif.engine.progress import Progress
 
+    tune_process()
     assert run(warm_up) == 0
     counts, unfinished = (ctypes.c_double * (TASKS + 1))(), set()
     stages, current = defaultdict(lambda: [0] * TASKS), ["starting"]

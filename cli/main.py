@@ -13,11 +13,11 @@ import typer
 from fastmotif import __version__
 from fastmotif.cli import bin, cohort, demo, plot, power, report, scan, score, simulate_cohort, simulate_reads
 from fastmotif.cli.interrupts import handle_interrupts
+from fastmotif.cli.startup import tune_process
 from fastmotif.cli.terminal import printable
 from fastmotif.engine.errors import FastmotifError
 
 INTERRUPTED = 130
-OBJECTS_PER_COLLECTION = 500_000  # more than the imports make, and each collection stops every thread
 CURES = {
     errno.ENOENT: "check the path",
     errno.EISDIR: "give a file",
@@ -104,9 +104,7 @@ def _fail(message: str, exit_code: int) -> int:
 
 
 def main() -> None:
-    # Our own threads fill the cores, and idle BLAS threads would spin beside them.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    tune_process()
     handle_interrupts()
     exit_code = run(sys.argv[1:])
     gc.freeze()  # spares the last collection, which takes 0.15 s over Numba's objects

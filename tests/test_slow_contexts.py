@@ -42,6 +42,12 @@ def test_a_context_opposite_a_motif_is_not_its_partner(tmp_path):
     assert found(tmp_path, {"ACGGC:2": 1.0}) == {"ACGGC:2"}
 
 
+@pytest.mark.parametrize(("neighbour", "expected"), [(0.0, {"AGGTA:1"}), (0.24, set())])
+def test_a_faint_m6a_must_be_sharp(tmp_path, neighbour, expected):
+    """Half of the cells give such an effect, and so can a context, which has slow neighbours too."""
+    assert found(tmp_path, {"AGGTA:1": 0.55, "AGGTB:1": neighbour}) == expected
+
+
 @pytest.mark.parametrize("copies", [15, 40, 200])
 def test_a_slow_tandem_repeat_is_no_motif(tmp_path, copies):
     unit = "ATTGAACG"

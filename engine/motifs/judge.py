@@ -30,6 +30,7 @@ OWN_GRADING = 0.1  # of its effect: how much an enzyme's varies with the letters
 # What may be left of a motif's slowing after any one letter is changed. Contexts are patchy, so a pattern
 # that is slow at only some of its sites must be sharper, and an odd shape costs it double.
 SOFTEST, SOFTEST_PATCHY = 0.55, 0.28
+FAINT_M6A = 0.65  # m6A in every cell slows more than this, so a fainter A must be as sharp as a patchy one
 CLEAN_SHARE, PLAIN_COST = 0.75, 13.0
 SHARP = 3.0  # with a control, a weak motif must be this many times slower than its edges
 RESOLVED_Z = 2.5  # marked and unmarked sites can be told apart
@@ -71,23 +72,27 @@ class Judge:
             return 0.0
         residual, slowing = residuals.mean(sites), residuals.slowing(sites).value
         edge, softest = self._edges(motif, enzyme)
-        patchy = self.terrain.rate(motif).fits[0].share < CLEAN_SHARE and not vouched_for
+        fit = self.terrain.rate(motif).fits[0]
+        patchy = fit.share < CLEAN_SHARE and not vouched_for
+        faint = (
+            motif.base == "A" and fit.strength < FAINT_M6A and not (residuals.control or self.pileup.noisy)
+        )
         # Until a motif is set aside the background takes up a part of it; and no motif is faster than usual.
         effect = min(
             max(residual.value, slowing - max(BACKGROUND_OF_EDGE * edge, softest)),
             slowing + residuals.floor / 2,
         )
         grading = max(_grading(residuals, motif, sites, residual) - OWN_GRADING * effect, 0)
-        if softest > (SOFTEST_PATCHY if patchy else SOFTEST) * self._at_marked_sites(
-            motif, sites, slowing, grading
-        ):
+        softest_allowed = SOFTEST_PATCHY if patchy or (faint and not vouched_for) else SOFTEST
+        if softest > softest_allowed * self._at_marked_sites(motif, sites, slowing, grading):
             return 0.0
         evidence = 0.0
         least = residuals.floor * (CHANCE_CONTEXT if vouched_for else 1) + KEPT_OF_EDGE * edge + grading
         if self._at_marked_sites(motif, sites, effect, grading) - math.sqrt(residual.variance) > least:
             context = KEPT_OF_EDGE * edge + CHANCE_CONTEXT * residuals.floor * (len(motif.pattern) <= REACH)
             beyond = residuals.values[sites] + np.float32(effect - residual.value - context)
-            evidence = residuals.noise.fit(grade(beyond, residuals.sample.weights[sites])).evidence
+            noise = residuals.noise.at_level(float(residuals.sample.levels[sites].mean()) - effect)
+            evidence = noise.fit(grade(beyond, residuals.sample.weights[sites])).evidence
             evidence -= patchy * max(motif.cost - PLAIN_COST, 0)
         if residuals.control:
             evidence = _against_control(residuals, motif, sites, effect, SHARP * edge + grading, evidence)
