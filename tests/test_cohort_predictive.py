@@ -6,7 +6,7 @@ from scipy.stats import betabinom
 
 from cohorts import Cohort, analyse, by_sample, columns, contents, found, write_bed
 from commands import read_rows, refuse
-from fastmotif.engine.cohort import CohortSettings, distribution, find_outliers, grid, load_range
+from fastmotif.engine.cohort import CohortSettings, distribution, find_outliers, grid, load_range, shelf
 from fastmotif.engine.cohort.scoring import Job, predict
 from fastmotif.engine.cohort.strata import Stratum
 from fastmotif.engine.formats.results import open_result
@@ -123,18 +123,21 @@ def test_stored_counts_come_back_for_plots(family):
 
 
 @pytest.mark.parametrize("method", ["predictive", "borealis"])
-def test_threads_windows_and_the_order_of_files_leave_no_trace(tmp_path, method):
+def test_threads_windows_and_the_order_of_files_leave_no_trace(tmp_path, method, monkeypatch):
     cohort = Cohort(samples=6, sites=2500, chromosomes=("chr1", "chr2"), spacing=400)
     crossings = np.flatnonzero(np.diff(cohort.pos >> 16) == 1)  # a window can end at each
     places = [cohort.plant([0], site - before) for before, site in enumerate(crossings[:12])]
     places.append(cohort.plant([3], 3000, 700))  # which spans several
     files = cohort.write(tmp_path / "in")
-    options = {"method": method, "max_p": 0.05, "targets": None}
+    options = {"method": method, "max_p": 0.05, "targets": None, "borealis_tables": True}
     if method == "predictive":
         options["targets"] = write_bed(tmp_path / "targets.bed", places)
     whole = find_outliers(files, out=tmp_path / "whole", threads=1, **options).folder
+    monkeypatch.setattr(shelf, "PART_BYTES", 500)
     cut = find_outliers(files[::-1], out=tmp_path / "cut", threads=64, window_bytes=1, **options).folder
     assert contents(cut) == contents(whole)
+    tables = [{path.name: path.read_text() for path in folder.glob("borealis/*")} for folder in (cut, whole)]
+    assert tables[0] == tables[1] != {}
     if method == "predictive":
         assert (cut / "targets.tsv").read_text() == (whole / "targets.tsv").read_text()
         assert ("s3", *places[-1]) in found(cut)
