@@ -19,24 +19,22 @@ from functools import partial
 from measure import THREADS, fastmotif
 
 MANY = 64
-TICK_SECONDS = 0.004
+TICK_SECONDS, RUNS = 0.004, 5
 TICKS, MAIN, GIL, ALONE, PROJECTED, TASKS = range(6)
 
 
-def scaling(*arguments, small, folder):
-    """Figures for `fastmotif *arguments`. The `small` command runs first, to keep start-up out of them."""
+def scaling(*arguments, folder):
+    """Figures for `fastmotif *arguments`. Its first run is not counted, to keep start-up out of them."""
     out = folder / "out"
     peaks = [fastmotif(*arguments, out=out, threads=threads)().peak_mb for threads in (THREADS, MANY)]
-    commands = [
-        [*map(str, fastmotif(*own, out=out, threads=MANY).arguments[3:])] for own in (small, arguments)
-    ]
-    done = subprocess.run(
-        [sys.executable, __file__, json.dumps(commands)], stdout=subprocess.PIPE, check=True
-    )
+    command = map(str, fastmotif(*arguments, out=out, threads=MANY).arguments[3:])
+    done = subprocess.run([sys.executable, __file__, *command], stdout=subprocess.PIPE, check=True)
     stages = json.loads(done.stdout)
     total = [sum(column) for column in zip(*stages.values(), strict=True)]
     serial = {
-        name: sum(own[MAIN : ALONE + 1]) / own[TICKS] for name, own in stages.items() if own[TICKS] > 25
+        name: sum(own[MAIN : ALONE + 1]) / own[TICKS]
+        for name, own in stages.items()
+        if own[TICKS] > 25 * RUNS
     }
     return {
         "main thread": f"{total[MAIN] / total[TICKS]:.1%}",
@@ -82,14 +80,14 @@ def tick_handler(counts):
     return handler
 
 
-def ticks_by_stage(warm_up, command):
+def ticks_by_stage(command):
     from fastmotif.cli.main import run
     from fastmotif.cli.startup import tune_process
     from fastmotif.engine import workers
     from fastmotif.engine.progress import Progress
 
     tune_process()
-    assert run(warm_up) == 0
+    assert run(command) == 0
     counts, unfinished = (ctypes.c_double * (TASKS + 1))(), set()
     stages, current = defaultdict(lambda: [0] * TASKS), ["starting"]
 
@@ -114,11 +112,12 @@ def ticks_by_stage(warm_up, command):
     handler = tick_handler(counts)
     ctypes.CDLL(None).signal(signal.SIGPROF, ctypes.c_void_p(handler.address))
     signal.setitimer(signal.ITIMER_PROF, TICK_SECONDS, TICK_SECONDS)
-    assert run(command) == 0
+    for _ in range(RUNS):
+        assert run(command) == 0
+        stage(None, "starting")
     signal.setitimer(signal.ITIMER_PROF, 0)
-    stage(None, "done")
     return stages
 
 
 if __name__ == "__main__":
-    print(json.dumps(ticks_by_stage(*json.loads(sys.argv[1]))))
+    print(json.dumps(ticks_by_stage(sys.argv[1:])))

@@ -15,13 +15,14 @@ from scaling import scaling
 
 COHORTS = {
     "1M CpGs by 20": {"samples": 20, "sites": 1_000_000, "events": 400, "males": 10},
+    "1M CpGs by 100": {"samples": 100, "sites": 1_000_000, "events": 400, "males": 50},
     "100k CpGs by 20": {"samples": 20, "sites": 100_000, "males": 10},
     "10k CpGs by 1000": {"samples": 1000, "sites": 10_000, "events": 100},
     "sparse RRBS": {"samples": 30, "sites": 2_000_000, "covered": 0.15, "depth": 12},
     "amplicons at 20,000x": {"samples": 96, "sites": 2000, "depth": 20_000, "events": 10},
     "tiny": {"samples": 12, "sites": 500, "events": 2},
 }
-LARGE = "1M CpGs by 20"
+LARGE, WIDE = "1M CpGs by 20", "1M CpGs by 100"
 GENOME_COPIES = 28
 
 
@@ -39,7 +40,7 @@ def rewritten(name, source, change):
 
 
 @pytest.mark.parametrize("method", ["predictive", "borealis"])
-@pytest.mark.parametrize("name", [LARGE, "10k CpGs by 1000", "amplicons at 20,000x"])
+@pytest.mark.parametrize("name", [LARGE, WIDE, "10k CpGs by 1000", "amplicons at 20,000x"])
 def test_cohort(race, tmp_path, name, method):
     floor = IMPORTS if "amplicons" in name else gunzip(*counts(name))
     race(fastmotif("cohort", *counts(name), "--method", method, out=tmp_path / "out"), floor)
@@ -79,12 +80,12 @@ def test_power(race, tmp_path, method):
     race(fastmotif("power", "--method", method, out=tmp_path / "out"), IMPORTS)
 
 
-def test_cohort_scaling(record, tmp_path):
-    figures = scaling("cohort", *counts(LARGE), small=("cohort", *counts("tiny")), folder=tmp_path)
-    record("Towards 64 threads", **figures)
+@pytest.mark.parametrize("name", [LARGE, WIDE])
+def test_cohort_scaling(name, record, tmp_path):
+    record("Towards 64 threads", **scaling("cohort", *counts(name), folder=tmp_path))
 
 
-@pytest.mark.skipif(not os.environ.get("FASTMOTIF_WHOLE_GENOME"), reason="needs 10 GB and ten minutes")
+@pytest.mark.skipif(not os.environ.get("FASTMOTIF_WHOLE_GENOME"), reason="needs 10 GB and a few minutes")
 def test_whole_genome(record, tmp_path):
     """28 million CpGs by 20 samples: the million-CpG cohort over and over, on chromosomes of other names."""
 

@@ -119,14 +119,9 @@ def test_simulate_reads(race, out):
     race(ours, Command("samtools view -1", recompress))
 
 
-@pytest.mark.parametrize(
-    ("command", "name", "small"), [("scan", "100x", "tiny"), ("bin", "7 organisms", "tiny mixture")]
-)
-def test_scaling(command, name, small, record, tmp_path):
-    record(
-        "Towards 64 threads",
-        **scaling(command, *aligned(name), small=(command, *aligned(small)), folder=tmp_path),
-    )
+@pytest.mark.parametrize(("command", "name"), [("scan", "100x"), ("bin", "7 organisms")])
+def test_scaling(command, name, record, tmp_path):
+    record("Towards 64 threads", **scaling(command, *aligned(name), folder=tmp_path))
 
 
 def test_nanomotif(race, out, tmp_path):

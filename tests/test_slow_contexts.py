@@ -48,6 +48,11 @@ def test_a_faint_m6a_must_be_sharp(tmp_path, neighbour, expected):
     assert found(tmp_path, {"AGGTA:1": 0.55, "AGGTB:1": neighbour}) == expected
 
 
+def test_a_faint_pair_need_not_be_so_sharp(tmp_path):
+    pair = {"AGGTA:1": 0.55, "TACCT:2": 0.55}
+    assert found(tmp_path, pair | {"AGGTB:1": 0.24}) == set(pair)
+
+
 @pytest.mark.parametrize("copies", [15, 40, 200])
 def test_a_slow_tandem_repeat_is_no_motif(tmp_path, copies):
     unit = "ATTGAACG"

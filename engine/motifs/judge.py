@@ -74,16 +74,16 @@ class Judge:
         edge, softest = self._edges(motif, enzyme)
         fit = self.terrain.rate(motif).fits[0]
         patchy = fit.share < CLEAN_SHARE and not vouched_for
-        faint = (
-            motif.base == "A" and fit.strength < FAINT_M6A and not (residuals.control or self.pileup.noisy)
-        )
+        # With a control, a partner or misread contigs, a faint signal is no sign of a context.
+        excused = residuals.control or len(enzyme.motifs) > 1 or self.pileup.noisy
+        faint = motif.base == "A" and fit.strength < FAINT_M6A and not excused
         # Until a motif is set aside the background takes up a part of it; and no motif is faster than usual.
         effect = min(
             max(residual.value, slowing - max(BACKGROUND_OF_EDGE * edge, softest)),
             slowing + residuals.floor / 2,
         )
         grading = max(_grading(residuals, motif, sites, residual) - OWN_GRADING * effect, 0)
-        softest_allowed = SOFTEST_PATCHY if patchy or (faint and not vouched_for) else SOFTEST
+        softest_allowed = SOFTEST_PATCHY if patchy or faint else SOFTEST
         if softest > softest_allowed * self._at_marked_sites(motif, sites, slowing, grading):
             return 0.0
         evidence = 0.0
