@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar
 
 from fastmotif.engine.errors import UsageError
@@ -54,6 +55,7 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@cache  # a second block would come from the kept memory, and have to be cleared
 def keep_freed_memory() -> None:
     """Spare each task the page faults of getting back what the last one freed, a sixth of a cohort's time.
 

@@ -120,9 +120,7 @@ class Terrain:
             purer = max(fit.best - fit.best % len(SHARES), TYPICAL)
             values = residuals.noise.evidence[[fit.best, purer]].T.take(residuals.grades.take(sites), axis=0)
             sum_by_letter(residuals.sample.contexts, sites, values, motif.flanks, sums)
-            own = (
-                np.concatenate([sums[:CENTRE], np.zeros((1, 4, 2)), sums[CENTRE:]]).transpose(2, 0, 1) * step
-            )
+            own = np.insert(step * sums, CENTRE, 0, axis=0).transpose(2, 0, 1)
             if motif is enzyme.motifs[0]:
                 evidence += own
             else:
